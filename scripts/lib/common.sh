@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# What every script needs: the checkout, the cache, messages and the build of devstack.
+
+repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+cache=${DEVSTACK_BUILD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/devstack-build}
+mkdir -p "$cache"
+
+# Builds run inside $(...), where a failure must end the script too. macOS's bash 3 lacks the option.
+shopt -s inherit_errexit 2>/dev/null || true
+
+# The same flags everywhere, so that builds, tests and linters share compiled packages.
+go_flags="-trimpath${GOFLAGS:+ $GOFLAGS}"
+with_go_flags() { CGO_ENABLED=0 GOFLAGS=$go_flags "$@"; }
+
+say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
+
+die() {
+  say "$*"
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+require_go() {
+  has go || die "Go is not installed. Get Go 1.26 or later from https://go.dev/dl/ and run this again."
+}
+
+# build_devstack FILE
+build_devstack() {
+  require_go
+  with_go_flags go -C "$repo" build -o "$1" ./cmd/devstack
+}
