@@ -1,0 +1,71 @@
+// Package cli is devstack's command line: it reads arguments and settings, calls package stack, and prints.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	"devstack/internal/stack"
+)
+
+// Exit statuses.
+const (
+	exitDone        = 0
+	exitFailed      = 1
+	exitRefused     = 2
+	exitInterrupted = 130
+)
+
+// exitError ends the command with a status of its own. Without a cause, the command's output has said it all.
+type exitError struct {
+	status int
+	cause  error
+}
+
+func (e exitError) Error() string {
+	if e.cause == nil {
+		return ""
+	}
+	return e.cause.Error()
+}
+
+func usageErrorf(format string, args ...any) error {
+	return exitError{exitRefused, fmt.Errorf(format, args...)}
+}
+
+// Run runs one command line and returns its exit status. Cancelling ctx is an interruption.
+func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	// client-go would print through the live progress display what its errors say anyway.
+	klog.SetLogger(logr.Discard())
+
+	a := &app{stdout: stdout, stderr: stderr}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	if ctx.Err() != nil {
+		fmt.Fprintln(stderr, "Interrupted.")
+		return exitInterrupted
+	}
+	if err == nil {
+		return exitDone
+	}
+	if err.Error() != "" {
+		fmt.Fprintf(stderr, "Error: %v\n", err)
+	}
+	if !a.parsed {
+		fmt.Fprintf(stderr, "See `%s --help`.\n", command.CommandPath())
+		return exitRefused
+	}
+	if exit, own := errors.AsType[exitError](err); own {
+		return exit.status
+	}
+	if _, refused := errors.AsType[stack.Refusal](err); refused {
+		return exitRefused
+	}
+	return exitFailed
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"devstack/internal/stack"
+)
+
+type downResult struct {
+	Removed []string `json:"removed"`
+}
+
+func (a *app) downCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "down",
+		Short: "Remove a stack's containers, volumes and files",
+		Long:  "Remove a stack's containers, volumes and files. An absent stack is a success. A kind cluster that devstack did not make is never touched.",
+		Example: `  devstack down
+  devstack down --all`,
+		Args: takes(0, 0),
+	}
+	all := cmd.Flags().Bool("all", false, "remove every stack")
+	return a.withOutput(withTimeout(cmd, 5*time.Minute, func(ctx context.Context, _ []string) error {
+		stacks, err := a.stacksToRemove(ctx, *all)
+		if err != nil {
+			return err
+		}
+		result := downResult{Removed: []string{}}
+		var errs []error
+		for _, s := range stacks {
+			switch existed, err := s.Down(ctx); {
+			case err != nil:
+				errs = append(errs, err)
+			case existed:
+				result.Removed = append(result.Removed, s.Name())
+			default:
+				a.report.Notef("There is no stack %s", s.Name())
+			}
+		}
+		return errors.Join(append(errs, a.confirm(result, func(out io.Writer) {
+			for _, name := range result.Removed {
+				fmt.Fprintln(out, "Removed stack", name)
+			}
+		}))...)
+	}))
+}
+
+func (a *app) stacksToRemove(ctx context.Context, all bool) ([]stack.Stack, error) {
+	if !all {
+		s, err := a.stack()
+		return []stack.Stack{s}, err
+	}
+	if a.name != "" {
+		return nil, usageErrorf("--all removes every stack and --name only one; give one of them")
+	}
+	host, err := a.host()
+	if err != nil {
+		return nil, err
+	}
+	return host.Stacks(ctx)
+}

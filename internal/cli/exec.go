@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+
+	"github.com/spf13/cobra"
+
+	"devstack/internal/stack"
+)
+
+// As in a shell.
+const (
+	exitCannotRun = 126
+	exitNotFound  = 127
+)
+
+func (a *app) execCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "exec -- CMD...",
+		Short: "Run a command with the stack's variables, and exit with its status",
+		Example: `  devstack exec -- kubectl get pods -A
+  devstack exec -- go test ./...`,
+		Args: takes(1, unlimited),
+		RunE: a.onRunningStack(execute),
+	}
+	// Flags after CMD are its own, with or without the two hyphens.
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}
+
+func execute(_ context.Context, running *stack.Running, args []string) error {
+	env, err := running.Env()
+	if err != nil {
+		return err
+	}
+	// A shell set up for another stack must not lend this one its kcp or its etcd.
+	if other := os.Getenv(stack.NameVariable); other != "" && other != running.Name() {
+		for _, name := range stack.OptionalVariables() {
+			err = errors.Join(err, os.Unsetenv(name))
+		}
+	}
+	for name, value := range env {
+		err = errors.Join(err, os.Setenv(name, value))
+	}
+	if err != nil {
+		return err
+	}
+
+	path, err := exec.LookPath(args[0])
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return exitError{exitNotFound, err}
+	}
+	if err != nil {
+		return exitError{exitCannotRun, err}
+	}
+	return become(path, args)
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"devstack/internal/stack"
+)
+
+type mergeResult struct {
+	Path    string `json:"path"`
+	Context string `json:"context"`
+}
+
+func (a *app) kubeconfigCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "kubeconfig",
+		Short: "Print the cluster's or kcp's kubeconfig, or merge it into your own",
+		Example: `  devstack kubeconfig --kcp > kcp.kubeconfig
+  devstack kubeconfig --merge`,
+		Args: takes(0, 0),
+	}
+	kcp := cmd.Flags().Bool("kcp", false, "kcp's: an admin in workspace root")
+	merge := cmd.Flags().Bool("merge", false, "add a context to your own kubeconfig, until down")
+	return a.withOutput(withTimeout(cmd, 5*time.Minute, func(ctx context.Context, _ []string) error {
+		s, err := a.stack()
+		if err != nil {
+			return err
+		}
+		if *merge {
+			return a.mergeKubeconfig(ctx, s, *kcp)
+		}
+		content, err := s.Kubeconfig(*kcp)
+		if err != nil {
+			return err
+		}
+		asJSON, err := yaml.YAMLToJSON(content)
+		if err != nil {
+			return err
+		}
+		return a.print(json.RawMessage(asJSON), func(out io.Writer) { fmt.Fprintf(out, "%s", content) })
+	}))
+}
+
+func (a *app) mergeKubeconfig(ctx context.Context, s stack.Stack, kcp bool) error {
+	merged, err := s.MergeKubeconfig(ctx, kcp, os.Getenv(stack.KubeconfigVariable))
+	if err != nil {
+		return err
+	}
+	return a.confirm(mergeResult{merged.Path, merged.Context}, func(out io.Writer) {
+		fmt.Fprintf(out, "Added context %s to %s. To switch to it: kubectl config use-context %[1]s\n", merged.Context, merged.Path)
+	})
+}

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// outputFormat is the value of -o.
+type outputFormat struct{ json bool }
+
+func (*outputFormat) Type() string { return "format" }
+
+func (f *outputFormat) String() string {
+	if f.json {
+		return "json"
+	}
+	return "text"
+}
+
+func (f *outputFormat) Set(value string) error {
+	if value != "text" && value != "json" {
+		return errors.New("use text or json")
+	}
+	f.json = value == "json"
+	return nil
+}
+
+// withOutput gives a command -o.
+func (a *app) withOutput(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().VarP(&a.output, "output", "o", "text or json")
+	offer(cmd, "output", "text", "json")
+	return cmd
+}
+
+// offer completes a flag's value from a fixed list.
+func offer(cmd *cobra.Command, flag string, values ...string) {
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// print writes a command's result: value as JSON, or what text writes. A result that cannot be written is a failure.
+func (a *app) print(value any, text func(io.Writer)) error {
+	if a.output.json {
+		encoder := json.NewEncoder(a.stdout)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(value)
+	}
+	var out strings.Builder
+	text(&out)
+	_, err := fmt.Fprint(a.stdout, out.String())
+	return err
+}
+
+// confirm is print for a command that is run for its effect, whose text -q leaves out.
+func (a *app) confirm(value any, text func(io.Writer)) error {
+	if a.quiet && !a.output.json {
+		return nil
+	}
+	return a.print(value, text)
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"devstack/internal/progress"
+	"devstack/internal/ui"
+)
+
+// app is what the commands share during one run.
+type app struct {
+	stdout, stderr io.Writer
+
+	name           string
+	verbose, quiet bool
+	output         outputFormat
+
+	// parsed is set once cobra has accepted the command line. An error before that is bad usage.
+	parsed bool
+	report progress.Reporter
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := group("devstack", "A throwaway Kubernetes environment in one command: kind, etcd, DNS and kcp",
+		a.upCommand(), a.resetCommand(), a.downCommand(), a.listCommand(), a.statusCommand(), a.checkCommand(),
+		a.envCommand(), a.execCommand(), a.kubeconfigCommand(), a.logsCommand(), a.dnsCommand(), a.etcdCommand(),
+		a.versionCommand(), completionCommand())
+	root.Example = `  devstack up --profile kcp
+  eval "$(devstack env)"
+  devstack reset
+  devstack down`
+	root.Version = buildVersion()
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		// cobra would look at these only after this hook.
+		if err := cmd.ValidateFlagGroups(); err != nil {
+			return err
+		}
+		a.parsed = true
+		options := ui.ForOutput(a.stderr, os.Getenv)
+		options.Quiet, options.Verbose = a.quiet, a.verbose
+		a.report = ui.NewProgress(a.stderr, options)
+		// An unset shell variable must not send a command, least of all down, to the default stack.
+		if cmd.Flags().Changed("name") && a.name == "" {
+			return usageErrorf("--name is empty; give a name, or leave the flag out")
+		}
+		return nil
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.name, "name", "", "the stack (default: $DEVSTACK_NAME, the profile's name, or devstack)")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show engine commands and what each wait is waiting for")
+	flags.BoolVarP(&a.quiet, "quiet", "q", false, "show no progress")
+	root.MarkFlagsMutuallyExclusive("verbose", "quiet")
+	return root
+}
+
+// group returns a command that only holds others. cobra's own would take a mistyped one for a request for help.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:                        name,
+		Short:                      short,
+		SuggestionsMinimumDistance: 2,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+			}
+			return fmt.Errorf("unknown command %q", args[0])
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+const unlimited = -1
+
+// takes checks the number of arguments, and shows the command's form if it is wrong.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least {
+			return fmt.Errorf("too few arguments; the form is: %s", cmd.UseLine())
+		}
+		if most != unlimited && len(args) > most {
+			return fmt.Errorf("unexpected argument %q; the form is: %s", args[most], cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// withTimeout gives a command --timeout, and runs it under that deadline.
+func withTimeout(cmd *cobra.Command, standard time.Duration, run func(context.Context, []string) error) *cobra.Command {
+	timeout := cmd.Flags().Duration("timeout", standard, "give up after this long")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *timeout <= 0 {
+			return usageErrorf("--timeout is %s; give a time above zero, such as 5m", *timeout)
+		}
+		ctx, cancel := context.WithTimeoutCause(cmd.Context(), *timeout, fmt.Errorf("timed out after %s (see --timeout)", *timeout))
+		defer cancel()
+		return run(ctx, args)
+	}
+	return cmd
+}

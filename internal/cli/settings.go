@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/viper"
+
+	"devstack/internal/profile"
+)
+
+// settings come from DEVSTACK_* variables, then from the user's config file.
+type settings struct {
+	// Name is the file's alone, because a project's name comes between it and DEVSTACK_NAME.
+	Name      string `mapstructure:"name"`
+	Home      string `mapstructure:"home"`
+	NodeImage string `mapstructure:"nodeImage"`
+	KCPImage  string `mapstructure:"kcpImage"`
+}
+
+func loadSettings() (settings, error) {
+	var s settings
+	v := viper.New()
+	v.MustBindEnv("home", "DEVSTACK_HOME")
+	v.MustBindEnv("nodeImage", "DEVSTACK_NODE_IMAGE")
+	v.MustBindEnv("kcpImage", "DEVSTACK_KCP_IMAGE")
+	if dir := xdgDir("XDG_CONFIG_HOME", ".config"); dir != "" {
+		v.SetConfigFile(filepath.Join(dir, "config.yaml"))
+		if err := v.ReadInConfig(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return s, usageErrorf("%s: %w", v.ConfigFileUsed(), err)
+		}
+	}
+	if err := v.UnmarshalExact(&s); err != nil {
+		return s, usageErrorf("%s takes the keys name, home, nodeImage and kcpImage, each with one value: %w", v.ConfigFileUsed(), err)
+	}
+	if s.Home = cmp.Or(s.Home, xdgDir("XDG_STATE_HOME", ".local/state")); s.Home == "" {
+		return s, usageErrorf("there is no home folder for the stacks' files; set DEVSTACK_HOME")
+	}
+	var err error
+	s.Home, err = filepath.Abs(s.Home)
+	return s, err
+}
+
+// xdgDir returns devstack's folder under an XDG base, or nothing if the user has no home.
+func xdgDir(variable, underHome string) string {
+	if base := os.Getenv(variable); filepath.IsAbs(base) {
+		return filepath.Join(base, "devstack")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, underHome, "devstack")
+	}
+	return ""
+}
+
+func (s settings) checkImages() error {
+	for _, setting := range [][2]string{{"DEVSTACK_NODE_IMAGE or nodeImage", s.NodeImage}, {"DEVSTACK_KCP_IMAGE or kcpImage", s.KCPImage}} {
+		if err := profile.CheckImage(setting[1]); setting[1] != "" && err != nil {
+			return usageErrorf("%s: %w", setting[0], err)
+		}
+	}
+	return nil
+}

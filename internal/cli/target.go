@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"devstack/internal/profile"
+	"devstack/internal/stack"
+	"devstack/internal/state"
+)
+
+const (
+	projectFile = "devstack.yaml"
+	defaultName = "devstack"
+)
+
+func (a *app) hostWith(s settings) stack.Host { return stack.NewHost(state.Home(s.Home), a.report) }
+
+func (a *app) host() (stack.Host, error) {
+	s, err := loadSettings()
+	return a.hostWith(s), err
+}
+
+// stack returns the stack that the command is about.
+func (a *app) stack() (stack.Stack, error) {
+	s, err := loadSettings()
+	if err != nil {
+		return stack.Stack{}, err
+	}
+	return a.stackFor(s, profile.Input{})
+}
+
+// onRunningStack makes a command's body of one that needs the stack to run.
+func (a *app) onRunningStack(run func(context.Context, *stack.Running, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		s, err := a.stack()
+		if err != nil {
+			return err
+		}
+		running, err := s.Open(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), running, args)
+	}
+}
+
+func (a *app) stackFor(s settings, given profile.Input) (stack.Stack, error) {
+	name := cmp.Or(a.name, os.Getenv(stack.NameVariable))
+	for _, input := range []profile.Input{given, {Profiles: projectProfile()}} {
+		if name != "" {
+			break
+		}
+		var err error
+		if name, err = profile.NameIn(input, os.LookupEnv); err != nil {
+			// Guessing the name could send a reset or a down to the wrong stack.
+			return stack.Stack{}, exitError{exitRefused, err}
+		}
+	}
+	return a.hostWith(s).Stack(cmp.Or(name, s.Name, defaultName))
+}
+
+// projectProfile lists ./devstack.yaml if it is there.
+func projectProfile() []string {
+	if _, err := os.Lstat(projectFile); err != nil {
+		return nil
+	}
+	return []string{projectFile}
+}

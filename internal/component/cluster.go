@@ -1,0 +1,83 @@
+package component
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreac "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"devstack/internal/kube"
+)
+
+// Cluster is the Kubernetes under the components. It is checked like them, but not installed or wiped.
+type Cluster struct {
+	Kube  *kube.Client
+	Nodes []string
+}
+
+// NodeProblems says, for each node that cannot take pods, why.
+func (c Cluster) NodeProblems(ctx context.Context) (map[string]error, error) {
+	list, err := c.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	problems := map[string]error{}
+	for _, name := range c.Nodes {
+		if i := slices.IndexFunc(list.Items, func(n corev1.Node) bool { return n.Name == name }); i < 0 {
+			problems[name] = fmt.Errorf("node %s has not joined the cluster", name)
+		} else if err := nodeProblem(list.Items[i]); err != nil {
+			problems[name] = err
+		}
+	}
+	return problems, nil
+}
+
+func nodeProblem(node corev1.Node) error {
+	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
+	switch {
+	case i < 0:
+		return fmt.Errorf("node %s has not reported yet", node.Name)
+	case node.Status.Conditions[i].Status != corev1.ConditionTrue:
+		return fmt.Errorf("node %s is not Ready: %s", node.Name, node.Status.Conditions[i].Message)
+	case slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady }):
+		return fmt.Errorf("node %s is still tainted as not ready", node.Name)
+	}
+	return nil
+}
+
+// Start waits until every node is Ready.
+func (c Cluster) Start(ctx context.Context) error {
+	return kube.Until(ctx, func() error { return c.nodesReady(ctx) }, kube.Labelled(c.Kube.CoreV1().Nodes(), ""))
+}
+
+func (c Cluster) nodesReady(ctx context.Context) error {
+	problems, err := c.NodeProblems(ctx)
+	for _, name := range c.Nodes {
+		err = errors.Join(err, problems[name])
+	}
+	return err
+}
+
+// Check wants every node Ready, and a pod admitted to the default namespace in a dry run. That fails in a young cluster
+// until its service account exists, and in an old one with a dead webhook.
+func (c Cluster) Check(ctx context.Context) error {
+	if err := c.nodesReady(ctx); err != nil {
+		return err
+	}
+	// Modest enough for any quota or security standard that a user may have set.
+	small := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("64Mi")}
+	pod := coreac.Pod(checkName(), metav1.NamespaceDefault).WithSpec(coreac.PodSpec().WithContainers(
+		coreac.Container().WithName("check").WithImage("registry.k8s.io/pause:3.10").
+			WithSecurityContext(unprivileged()).
+			WithResources(coreac.ResourceRequirements().WithRequests(small).WithLimits(small))))
+	options := metav1.ApplyOptions{FieldManager: kube.FieldManager, DryRun: []string{metav1.DryRunAll}}
+	if _, err := c.Kube.CoreV1().Pods(metav1.NamespaceDefault).Apply(ctx, pod, options); err != nil {
+		return fmt.Errorf("a new pod would not be admitted: %w", err)
+	}
+	return nil
+}

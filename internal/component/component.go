@@ -1,0 +1,118 @@
+// Package component knows how to install, check and wipe each of the things that a stack runs.
+package component
+
+import (
+	"context"
+	"crypto/rand"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
+	coreac "k8s.io/client-go/applyconfigurations/core/v1"
+	metaac "k8s.io/client-go/applyconfigurations/meta/v1"
+
+	"devstack/internal/kube"
+)
+
+// The components' names, which are also those of their Services and pods.
+const (
+	EtcdName = "etcd"
+	DNSName  = "dns"
+	KCPName  = "kcp"
+)
+
+// Namespace holds etcd and kcp.
+const Namespace = "devstack"
+
+const (
+	nameLabel         = "app.kubernetes.io/name"
+	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+	dataPath          = "/data"
+	nonRootUser       = 65532
+	// For one exchange with a server on this machine.
+	requestTimeout = 5 * time.Second
+)
+
+// Port is a way in from the host: a port on its loopback that the engine leads to a node port.
+type Port struct {
+	Host int `json:"host"`
+	Node int `json:"node"`
+}
+
+// Address is what the host dials.
+func (p Port) Address() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(p.Host)) }
+
+// NamespaceObject is the namespace that the components' objects need first.
+func NamespaceObject() kube.Object { return coreac.Namespace(Namespace) }
+
+// checkName returns a name that no user's data has.
+func checkName() string { return "devstack-check-" + strings.ToLower(rand.Text()[:10]) }
+
+func selector(name string) map[string]string {
+	return map[string]string{nameLabel: name, kube.ManagedByLabel: kube.FieldManager}
+}
+
+func throwawayWorkload(name string) kube.Workload {
+	return kube.Workload{
+		Kind: kube.StatefulSet, Namespace: Namespace, Name: name,
+		Selector: nameLabel + "=" + name + "," + kube.ManagedByLabel + "=" + kube.FieldManager,
+	}
+}
+
+// throwaway runs one container with an emptyDir at dataPath, so that deleting the pod wipes it. It is a StatefulSet
+// because a Deployment starts the new pod beside the old one, and two stores would share a Service.
+func throwaway(name string, container *coreac.ContainerApplyConfiguration) *appsac.StatefulSetApplyConfiguration {
+	container.WithName(name).
+		WithImagePullPolicy(corev1.PullIfNotPresent).
+		WithVolumeMounts(coreac.VolumeMount().WithName("data").WithMountPath(dataPath)).
+		WithSecurityContext(unprivileged())
+	pod := coreac.PodSpec().
+		WithContainers(container).
+		WithVolumes(coreac.Volume().WithName("data").WithEmptyDir(coreac.EmptyDirVolumeSource())).
+		// There is nothing to save.
+		WithTerminationGracePeriodSeconds(1).
+		// The links of a Service named etcd would reach etcd as ETCD_* settings.
+		WithEnableServiceLinks(false).
+		WithAutomountServiceAccountToken(false).
+		// The host's ports lead to this node, and tests may drain or stop the others.
+		WithNodeSelector(map[string]string{controlPlaneLabel: ""}).
+		WithTolerations(coreac.Toleration().WithKey(controlPlaneLabel).WithOperator(corev1.TolerationOpExists))
+	return appsac.StatefulSet(name, Namespace).WithLabels(selector(name)).WithSpec(appsac.StatefulSetSpec().
+		WithReplicas(1).
+		WithServiceName(name).
+		WithSelector(metaac.LabelSelector().WithMatchLabels(selector(name))).
+		WithTemplate(coreac.PodTemplateSpec().WithLabels(selector(name)).WithSpec(pod)))
+}
+
+// unprivileged meets the restricted Pod Security Standard.
+func unprivileged() *coreac.SecurityContextApplyConfiguration {
+	return coreac.SecurityContext().
+		WithRunAsNonRoot(true).WithRunAsUser(nonRootUser).WithRunAsGroup(nonRootUser).
+		WithAllowPrivilegeEscalation(false).
+		WithCapabilities(coreac.Capabilities().WithDrop("ALL")).
+		WithSeccompProfile(coreac.SeccompProfile().WithType(corev1.SeccompProfileTypeRuntimeDefault))
+}
+
+// readyz probes every second, so that a start is noticed at once, and bears a busy machine for a while.
+func readyz(port int32, scheme corev1.URIScheme) *coreac.ProbeApplyConfiguration {
+	return coreac.Probe().WithPeriodSeconds(1).WithTimeoutSeconds(3).WithFailureThreshold(10).
+		WithHTTPGet(coreac.HTTPGetAction().WithPath("/readyz").WithPort(intstr.FromInt32(port)).WithScheme(scheme))
+}
+
+func nodePortService(name, namespace string, pods map[string]string, ports ...*coreac.ServicePortApplyConfiguration) *coreac.ServiceApplyConfiguration {
+	return coreac.Service(name, namespace).WithLabels(selector(name)).
+		WithSpec(coreac.ServiceSpec().WithType(corev1.ServiceTypeNodePort).WithSelector(pods).WithPorts(ports...))
+}
+
+func servicePort(name string, protocol corev1.Protocol, number int32, from Port) *coreac.ServicePortApplyConfiguration {
+	return coreac.ServicePort().WithName(name).WithProtocol(protocol).
+		WithPort(number).WithTargetPort(intstr.FromInt32(number)).WithNodePort(int32(from.Node))
+}
+
+func withRequestTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, requestTimeout)
+}

@@ -1,0 +1,36 @@
+package component
+
+import (
+	"fmt"
+	"strings"
+
+	"devstack/internal/skydns"
+)
+
+const (
+	corefileBegin = "# devstack: begin (devstack up rewrites what is between these lines)\n"
+	corefileEnd   = "# devstack: end\n"
+)
+
+// withZones returns the Corefile with devstack's marked part serving exactly these zones. The rest stays as it is.
+// Each zone has a server block of its own, outside the reach of the cache in the main one: a cached "no such name"
+// would hide a new record for 30 s.
+func withZones(corefile string, zones []string, etcdEndpoint string) (string, error) {
+	if corefile != "" && !strings.HasSuffix(corefile, "\n") {
+		corefile += "\n"
+	}
+	before, rest, begun := strings.Cut(corefile, corefileBegin)
+	_, after, ended := strings.Cut(rest, corefileEnd)
+	if begun != ended || strings.Contains(before, corefileEnd) {
+		return "", fmt.Errorf("the Corefile has only one of devstack's two marks, %q and %q; remove the mark and devstack's zones "+
+			"with kubectl -n kube-system edit configmap coredns", strings.TrimSpace(corefileBegin), strings.TrimSpace(corefileEnd))
+	}
+	if len(zones) == 0 {
+		return before + after, nil
+	}
+	var blocks strings.Builder
+	for _, zone := range zones {
+		fmt.Fprintf(&blocks, "%s:53 {\n    errors\n    etcd {\n        path %s\n        endpoint %s\n    }\n}\n", zone, skydns.Root, etcdEndpoint)
+	}
+	return before + corefileBegin + blocks.String() + corefileEnd + after, nil
+}

@@ -1,0 +1,138 @@
+package component
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
+	coreac "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/util/retry"
+
+	"devstack/internal/kube"
+	"devstack/internal/skydns"
+)
+
+const (
+	// The name of kubeadm's Deployment, its container and its ConfigMap.
+	coreDNS     = "coredns"
+	corefileKey = "Corefile"
+	dnsPort     = 53
+	// On the Deployment: the Corefile and the etcd process for which its pods were last started.
+	startedForAnnotation = "devstack/started-for"
+)
+
+// DNS is the cluster's own CoreDNS, serving the stack's zones from its etcd.
+type DNS struct {
+	Kube *kube.Client
+	// Zones is empty if the stack has no etcd.
+	Zones []string
+	Etcd  Etcd
+	Port  Port
+}
+
+// Name returns the component's name.
+func (DNS) Name() string { return DNSName }
+
+// Workload returns what runs CoreDNS.
+func (DNS) Workload() kube.Workload {
+	return kube.Workload{Kind: kube.Deployment, Namespace: metav1.NamespaceSystem, Name: coreDNS, Selector: "k8s-app=kube-dns"}
+}
+
+// Objects returns the Service through which the host reaches CoreDNS.
+func (d DNS) Objects(context.Context) ([]kube.Object, error) {
+	return []kube.Object{nodePortService("devstack-dns", metav1.NamespaceSystem, map[string]string{"k8s-app": "kube-dns"},
+		servicePort("dns", corev1.ProtocolUDP, dnsPort, d.Port),
+		servicePort("dns-tcp", corev1.ProtocolTCP, dnsPort, d.Port))}, nil
+}
+
+// Start puts the zones into the Corefile and waits for pods that serve them. etcd must already answer.
+//
+// It replaces pods that are older than the Corefile, which they would take up to two minutes to reload, or older than
+// etcd's process, to which they would stay deaf for over 20 s.
+func (d DNS) Start(ctx context.Context) error { return d.start(ctx, false) }
+
+// Wipe deletes all records and replaces CoreDNS's pods, and with them their caches. Other keys in etcd stay.
+func (d DNS) Wipe(ctx context.Context) error {
+	if d.Etcd.Config.Enabled {
+		if err := d.Etcd.deletePrefix(ctx, skydns.Root+"/"); err != nil {
+			return err
+		}
+	}
+	return d.start(ctx, true)
+}
+
+func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
+	corefileVersion, err := d.writeCorefile(ctx)
+	if err != nil {
+		return fmt.Errorf("editing ConfigMap kube-system/%s: %w", coreDNS, err)
+	}
+	var etcdProcess string
+	if len(d.Zones) > 0 {
+		if etcdProcess, err = d.Etcd.incarnation(ctx); err != nil {
+			return err
+		}
+	}
+	wanted := fmt.Sprintf("%.8x", sha256.Sum256([]byte(corefileVersion+" "+etcdProcess)))
+
+	live, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", d.Workload(), err)
+	}
+	startedFor := live.Annotations[startedForAnnotation]
+	if err := d.adjust(ctx, startedFor); err != nil {
+		return err
+	}
+	if startedFor == wanted && !alwaysReplace {
+		return d.Kube.Await(ctx, d.Workload())
+	}
+	// All at once, not by a rollout: while old and new pods share the Service, a check can pass and the next query fail.
+	if err := d.Kube.Replace(ctx, d.Workload()); err != nil {
+		return err
+	}
+	return d.adjust(ctx, wanted)
+}
+
+// adjust sets the two fields of kubeadm's Deployment that devstack owns. kubeadm probes only every 10 s.
+func (d DNS) adjust(ctx context.Context, startedFor string) error {
+	fields := appsac.Deployment(coreDNS, metav1.NamespaceSystem).
+		WithAnnotations(map[string]string{startedForAnnotation: startedFor}).
+		WithSpec(appsac.DeploymentSpec().WithTemplate(coreac.PodTemplateSpec().WithSpec(coreac.PodSpec().WithContainers(
+			coreac.Container().WithName(coreDNS).WithReadinessProbe(coreac.Probe().WithPeriodSeconds(1).WithFailureThreshold(10))))))
+	_, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).
+		Apply(ctx, fields, metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true})
+	if err != nil {
+		return fmt.Errorf("adjusting %s: %w", d.Workload(), err)
+	}
+	return nil
+}
+
+// writeCorefile returns the ConfigMap's version, which also moves when somebody else's edit is undone.
+func (d DNS) writeCorefile(ctx context.Context) (version string, err error) {
+	configMaps := d.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem)
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		configMap, err := configMaps.Get(ctx, coreDNS, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		old, exists := configMap.Data[corefileKey]
+		if !exists {
+			return fmt.Errorf("it has no key %s", corefileKey)
+		}
+		edited, err := withZones(old, d.Zones, d.Etcd.ClusterEndpoint())
+		if err != nil {
+			return err
+		}
+		if edited != old {
+			configMap.Data[corefileKey] = edited
+			if configMap, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{FieldManager: kube.FieldManager}); err != nil {
+				return err
+			}
+		}
+		version = configMap.ResourceVersion
+		return nil
+	})
+	return version, err
+}

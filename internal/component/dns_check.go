@@ -1,0 +1,95 @@
+package component
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"devstack/internal/await"
+	"devstack/internal/kube"
+	"devstack/internal/skydns"
+)
+
+const (
+	checkAddress = "192.0.2.53" // from the range kept for documentation
+	clusterName  = "kubernetes.default.svc.cluster.local"
+	// Short, because a query sent before kube-proxy has caught up is lost, and the next attempt should not wait for it.
+	checkQueryTimeout = 1500 * time.Millisecond
+)
+
+// Probe asks from the host for a name of the cluster's, and for an absent one in each zone, which only etcd can deny.
+func (d DNS) Probe(ctx context.Context) error {
+	return d.expectAbsent(ctx, []route{d.fromHost("tcp")}, d.freshNames())
+}
+
+// Check asks for a fresh name in each zone, adds it, and expects it at once: through every CoreDNS pod, and from the
+// host over UDP and TCP. The cluster's own names must resolve as well.
+func (d DNS) Check(ctx context.Context) error {
+	if err := d.Kube.Ready(ctx, d.Workload()); err != nil {
+		return err
+	}
+	pods, err := d.Kube.Pods(ctx, d.Workload())
+	if err != nil {
+		return err
+	}
+	routes := []route{d.fromHost("udp"), d.fromHost("tcp")}
+	for _, pod := range pods {
+		if kube.PodReady(pod) {
+			routes = append(routes, d.throughPod(pod))
+		}
+	}
+
+	names := d.freshNames()
+	if err := d.expectAbsent(ctx, routes, names); err != nil || len(names) == 0 {
+		return err
+	}
+	var entries []skydns.Entry
+	for _, name := range names {
+		record, err := skydns.A(name, d.Zones, []string{checkAddress})
+		if err != nil {
+			return await.Final(err)
+		}
+		entries = append(entries, record...)
+	}
+	return d.Etcd.borrow(ctx, entries, func() error {
+		return expect(ctx, routes, names, "the address just written to etcd", func(a Answer) bool {
+			return slices.Equal(a.Values, []string{checkAddress})
+		})
+	})
+}
+
+func (d DNS) freshNames() []string {
+	var names []string
+	for _, zone := range d.Zones {
+		names = append(names, checkName()+"."+zone)
+	}
+	return names
+}
+
+func (d DNS) expectAbsent(ctx context.Context, routes []route, names []string) error {
+	err := expect(ctx, routes, []string{clusterName}, "an address", func(a Answer) bool { return len(a.Values) > 0 })
+	if err != nil {
+		return err
+	}
+	return expect(ctx, routes, names, NoSuchName, func(a Answer) bool { return a.Status == NoSuchName })
+}
+
+func expect(ctx context.Context, routes []route, names []string, wanted string, matches func(Answer) bool) error {
+	return await.Each(ctx, routes, func(ctx context.Context, r route) error {
+		for _, name := range names {
+			queryCtx, cancel := context.WithTimeout(ctx, checkQueryTimeout)
+			answer, err := r.ask(queryCtx, name, dns.TypeA)
+			cancel()
+			if err != nil {
+				return err
+			}
+			if !matches(answer) {
+				return fmt.Errorf("%s %s gave %s %v instead of %s", name, r.name, answer.Status, answer.Values, wanted)
+			}
+		}
+		return nil
+	})
+}

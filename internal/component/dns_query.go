@@ -1,0 +1,121 @@
+package component
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/miekg/dns"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// CoreDNS takes 5 s to give up on etcd, and its SERVFAIL says more than a timeout does.
+const lookupTimeout = 7 * time.Second
+
+// The statuses of an answer from a server that works.
+const (
+	NoError    = "NOERROR"
+	NoSuchName = "NXDOMAIN"
+)
+
+// Answer is CoreDNS's reply to one question.
+type Answer struct {
+	// Status is the reply code's name.
+	Status string
+	// Values are the data of the records of the type asked for, as in a zone file.
+	Values []string
+}
+
+// NewQuestion checks a name and a record type, such as A.
+func NewQuestion(name, recordType string) (dns.Question, error) {
+	number, known := dns.StringToType[strings.ToUpper(recordType)]
+	if !known {
+		return dns.Question{}, fmt.Errorf("%q is not a record type such as A, AAAA, SRV or TXT", recordType)
+	}
+	if _, valid := dns.IsDomainName(name); !valid {
+		return dns.Question{}, fmt.Errorf("%q is not a DNS name", name)
+	}
+	return dns.Question{Name: name, Qtype: number}, nil
+}
+
+// Lookup asks CoreDNS from the host. It uses TCP, which holds an answer of any size and loses none.
+func (d DNS) Lookup(ctx context.Context, question dns.Question) (Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	return d.fromHost("tcp").ask(ctx, question.Name, question.Qtype)
+}
+
+// route is one way to reach CoreDNS.
+type route struct {
+	name     string
+	exchange func(context.Context, *dns.Msg) (*dns.Msg, error)
+}
+
+func (r route) ask(ctx context.Context, name string, recordType uint16) (Answer, error) {
+	reply, err := r.exchange(ctx, new(dns.Msg).SetQuestion(dns.Fqdn(name), recordType))
+	if err != nil {
+		if ctx.Err() != nil {
+			err = ctx.Err()
+		}
+		return Answer{}, fmt.Errorf("no answer for %s %s: %w", name, r.name, err)
+	}
+	answer := Answer{Status: dns.RcodeToString[reply.Rcode]}
+	for _, record := range reply.Answer {
+		if header := record.Header(); header.Rrtype == recordType {
+			answer.Values = append(answer.Values, strings.TrimPrefix(record.String(), header.String()))
+		}
+	}
+	return answer, nil
+}
+
+func (d DNS) fromHost(network string) route {
+	name := fmt.Sprintf("at %s over %s", d.Port.Address(), strings.ToUpper(network))
+	return route{name, func(ctx context.Context, question *dns.Msg) (*dns.Msg, error) {
+		client := dns.Client{Net: network, Timeout: lookupTimeout}
+		connection, err := client.DialContext(ctx, d.Port.Address())
+		if err != nil {
+			return nil, err
+		}
+		defer connection.Close()
+		// The library heeds a context's deadline but not its cancellation.
+		defer context.AfterFunc(ctx, func() { _ = connection.Close() })()
+		reply, _, err := client.ExchangeWithConnContext(ctx, question, connection)
+		return reply, err
+	}}
+}
+
+func (d DNS) throughPod(pod corev1.Pod) route {
+	return route{"through pod " + pod.Name, func(ctx context.Context, question *dns.Msg) (*dns.Msg, error) {
+		ctx, hangUp := context.WithCancel(ctx)
+		defer hangUp()
+		stream, err := d.Kube.DialPod(ctx, pod, dnsPort)
+		if err != nil {
+			return nil, err
+		}
+		return exchangeOver(stream, question)
+	}}
+}
+
+// exchangeOver speaks DNS over a stream, where each message follows its length.
+func exchangeOver(stream io.ReadWriter, question *dns.Msg) (*dns.Msg, error) {
+	packed, err := question.Pack()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := stream.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(packed))), packed...)); err != nil {
+		return nil, err
+	}
+	var length uint16
+	if err := binary.Read(stream, binary.BigEndian, &length); err != nil {
+		return nil, err
+	}
+	packed = make([]byte, length)
+	if _, err := io.ReadFull(stream, packed); err != nil {
+		return nil, err
+	}
+	reply := new(dns.Msg)
+	return reply, reply.Unpack(packed)
+}

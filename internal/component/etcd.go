@@ -1,0 +1,140 @@
+package component
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreac "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"devstack/internal/kube"
+	"devstack/internal/profile"
+	"devstack/internal/skydns"
+)
+
+const etcdPort = 2379
+
+// Etcd is the stack's throwaway etcd.
+type Etcd struct {
+	Kube   *kube.Client
+	Config profile.Etcd
+	Port   Port
+}
+
+// Name returns the component's name.
+func (Etcd) Name() string { return EtcdName }
+
+// Workload returns what runs etcd.
+func (Etcd) Workload() kube.Workload { return throwawayWorkload(EtcdName) }
+
+// Endpoint is etcd's URL for the host.
+func (e Etcd) Endpoint() string { return "http://" + e.Port.Address() }
+
+// ClusterEndpoint is etcd's URL for pods.
+func (e Etcd) ClusterEndpoint() string {
+	return fmt.Sprintf("http://%s:%d", e.Config.ClusterIP, etcdPort)
+}
+
+// Objects returns etcd's Service and StatefulSet.
+func (e Etcd) Objects(ctx context.Context) ([]kube.Object, error) {
+	image, err := e.image(ctx)
+	if err != nil {
+		return nil, err
+	}
+	service := nodePortService(EtcdName, Namespace, selector(EtcdName), servicePort("client", corev1.ProtocolTCP, etcdPort, e.Port))
+	service.Spec.WithClusterIP(e.Config.ClusterIP.String())
+	container := coreac.Container().
+		WithImage(image).
+		WithCommand("/usr/local/bin/etcd",
+			"--data-dir="+dataPath+"/etcd",
+			fmt.Sprintf("--listen-client-urls=http://0.0.0.0:%d", etcdPort),
+			// By name, so that a new ClusterIP does not need a new pod and lose the data.
+			fmt.Sprintf("--advertise-client-urls=http://%s.%s.svc:%d", EtcdName, Namespace, etcdPort),
+			fmt.Sprintf("--enable-grpc-gateway=%t", e.Config.Gateway),
+			"--unsafe-no-fsync",
+			// A lone member has nobody to wait for.
+			"--heartbeat-interval=10", "--election-timeout=100").
+		WithPorts(coreac.ContainerPort().WithName("client").WithContainerPort(etcdPort)).
+		WithReadinessProbe(readyz(etcdPort, corev1.URISchemeHTTP))
+	return []kube.Object{service, throwaway(EtcdName, container)}, nil
+}
+
+// image returns that of the control plane's etcd, which every node image carries, under a tag that varies.
+func (e Etcd) image(ctx context.Context) (image string, err error) {
+	const staticPod = "component=etcd,tier=control-plane"
+	pods := e.Kube.CoreV1().Pods(metav1.NamespaceSystem)
+	err = kube.Until(ctx, func() error {
+		list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: staticPod})
+		if err != nil {
+			return err
+		}
+		if len(list.Items) == 0 {
+			return errors.New("the control plane's etcd pod, whose image the stack's etcd uses, is not listed")
+		}
+		image = list.Items[0].Spec.Containers[0].Image
+		return nil
+	}, kube.Labelled(pods, staticPod))
+	return image, err
+}
+
+// AddressHolder names another Service that has etcd's ClusterIP, if one does. A dry run would not notice it.
+func (e Etcd) AddressHolder(ctx context.Context) (string, error) {
+	services, err := e.Kube.CoreV1().Services("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return "", fmt.Errorf("listing Services: %w", err)
+	}
+	for _, s := range services.Items {
+		if slices.Contains(s.Spec.ClusterIPs, e.Config.ClusterIP.String()) && (s.Namespace != Namespace || s.Name != EtcdName) {
+			return s.Namespace + "/" + s.Name, nil
+		}
+	}
+	return "", nil
+}
+
+// VacateOldAddress deletes etcd's Service if it has another ClusterIP, because that field cannot change.
+func (e Etcd) VacateOldAddress(ctx context.Context) error {
+	service, err := e.Kube.CoreV1().Services(Namespace).Get(ctx, EtcdName, metav1.GetOptions{})
+	if err != nil || service.Spec.ClusterIP == e.Config.ClusterIP.String() {
+		return kube.IgnoreNotFound(err)
+	}
+	return e.Kube.Delete(ctx, kube.RefOf(coreac.Service(EtcdName, Namespace)))
+}
+
+// Start waits for etcd's pod.
+func (e Etcd) Start(ctx context.Context) error { return e.Kube.Await(ctx, e.Workload()) }
+
+// Wipe replaces etcd's pod, and with it all keys.
+func (e Etcd) Wipe(ctx context.Context) error { return e.Kube.Replace(ctx, e.Workload()) }
+
+// Probe reads a key from the host.
+func (e Etcd) Probe(ctx context.Context) error {
+	_, _, err := e.Get(ctx, "/"+checkName())
+	return err
+}
+
+// Check writes a key from the host and reads it back.
+func (e Etcd) Check(ctx context.Context) error {
+	entry := skydns.Entry{Key: "/" + checkName(), Value: checkName()}
+	return e.borrow(ctx, []skydns.Entry{entry}, func() error {
+		value, _, err := e.Get(ctx, entry.Key)
+		if err == nil && string(value) != entry.Value {
+			return fmt.Errorf("a key written as %q read back as %q", entry.Value, value)
+		}
+		return err
+	})
+}
+
+// incarnation changes whenever etcd's process is another one.
+func (e Etcd) incarnation(ctx context.Context) (string, error) {
+	pods, err := e.Kube.Pods(ctx, e.Workload())
+	var ids string
+	for _, pod := range pods {
+		for _, container := range pod.Status.ContainerStatuses {
+			ids += container.ContainerID
+		}
+	}
+	return ids, err
+}

@@ -1,0 +1,150 @@
+package kind
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	clusterLabel = "io.x-k8s.kind.cluster"
+	// kind cannot label containers, so devstack's mark is a mount at this path plus the stack's ID. A mount shows on a
+	// stopped container too.
+	markPrefix = "/devstack/stack-"
+)
+
+// Cluster is the containers of one kind cluster, whoever made it.
+type Cluster struct {
+	Name string
+	// StackID is the ID with which devstack marked every node. It is empty for anybody else's cluster.
+	StackID string
+	Nodes   []Node
+}
+
+// Node is one container.
+type Node struct {
+	Name string
+	// State is the engine's word, such as running, paused or exited.
+	State string
+
+	id, startedAt string
+}
+
+// Running reports whether the container runs.
+func (n Node) Running() bool { return n.State == "running" }
+
+// Stopped lists the nodes that do not run.
+func (c Cluster) Stopped() []Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), Node.Running)
+}
+
+// ControlPlaneRuns reports whether the node that has the host's ports runs.
+func (c Cluster) ControlPlaneRuns() bool {
+	return slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Name == NodeNames(c.Name, 0)[0] && n.Running() })
+}
+
+// NodeNames returns the names that kind gives a cluster's nodes, the control plane first.
+func NodeNames(cluster string, workers int) []string {
+	names := []string{cluster + "-control-plane"}
+	for i := 1; i <= workers; i++ {
+		name := cluster + "-worker"
+		if i > 1 {
+			name += strconv.Itoa(i)
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+type container struct {
+	ID     string `json:"Id"`
+	Name   string
+	State  struct{ Status, StartedAt string }
+	Config struct{ Labels map[string]string }
+	Mounts []struct{ Destination string }
+}
+
+func (c container) stackID() string {
+	for _, mount := range c.Mounts {
+		if id, marked := strings.CutPrefix(mount.Destination, markPrefix); marked {
+			return id
+		}
+	}
+	return ""
+}
+
+// Find returns the cluster of that name, which has no nodes if there is none.
+func (e Engine) Find(ctx context.Context, name string) (Cluster, error) {
+	clusters, err := e.clusters(ctx, clusterLabel+"="+name)
+	if len(clusters) == 0 {
+		return Cluster{Name: name}, err
+	}
+	return clusters[0], nil
+}
+
+// List returns every kind cluster in the engine.
+func (e Engine) List(ctx context.Context) ([]Cluster, error) { return e.clusters(ctx, clusterLabel) }
+
+func (e Engine) clusters(ctx context.Context, label string) ([]Cluster, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, fmt.Errorf("no answer in %s", answerTimeout))
+	defer cancel()
+	ids, err := e.output(ctx, "ps", "--all", "--quiet", "--filter", "label="+label)
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	details, err := e.output(ctx, append([]string{"container", "inspect"}, strings.Fields(string(ids))...)...)
+	// One that was removed since the listing is left out of the output.
+	if err != nil && !said(err, "no such container") {
+		return nil, err
+	}
+	var containers []container
+	if err := json.Unmarshal(details, &containers); err != nil {
+		return nil, fmt.Errorf("reading the engine's description of the nodes: %w", err)
+	}
+	return group(containers), nil
+}
+
+func group(containers []container) []Cluster {
+	slices.SortFunc(containers, func(a, b container) int { return strings.Compare(a.Name, b.Name) })
+	var clusters []Cluster
+	for _, c := range containers {
+		name := c.Config.Labels[clusterLabel]
+		i := slices.IndexFunc(clusters, func(other Cluster) bool { return other.Name == name })
+		if i < 0 {
+			i, clusters = len(clusters), append(clusters, Cluster{Name: name, StackID: c.stackID()})
+		}
+		if clusters[i].StackID != c.stackID() {
+			clusters[i].StackID = ""
+		}
+		clusters[i].Nodes = append(clusters[i].Nodes,
+			Node{Name: strings.TrimPrefix(c.Name, "/"), State: c.State.Status, id: c.ID, startedAt: c.State.StartedAt})
+	}
+	return clusters
+}
+
+// Delete removes the cluster's containers and their volumes. It goes by the IDs that were found marked, where kind's
+// own deletion goes by name and would take whatever had that name by then.
+func (e Engine) Delete(ctx context.Context, c Cluster) error {
+	if err := c.mustBeMarked(); err != nil {
+		return err
+	}
+	args := []string{"rm", "--force", "--volumes"}
+	for _, node := range c.Nodes {
+		args = append(args, node.id)
+	}
+	_, err := e.output(ctx, args...)
+	return err
+}
+
+func (c Cluster) mustBeMarked() error {
+	if c.StackID == "" {
+		return fmt.Errorf("kind cluster %q was not made by devstack", c.Name)
+	}
+	return nil
+}

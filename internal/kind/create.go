@@ -1,0 +1,140 @@
+package kind
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"sigs.k8s.io/kind/pkg/apis/config/defaults"
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+	"sigs.k8s.io/kind/pkg/cluster"
+	"sigs.k8s.io/kind/pkg/cmd/kind/version"
+	kindexec "sigs.k8s.io/kind/pkg/exec"
+
+	"devstack/internal/await"
+)
+
+// DefaultImage is the node image published for the version of kind that devstack is built with.
+const DefaultImage = defaults.Image
+
+// Version is that of the kind library.
+func Version() string { return "v" + version.Version() }
+
+const (
+	loopback = "127.0.0.1"
+	// From Kubernetes 1.35 the kubelet refuses cgroup v1 without this. On cgroup v2 it changes nothing.
+	allowCgroupV1 = "kind: KubeletConfiguration\nfailCgroupV1: false\n"
+	shownLines    = 15
+)
+
+// Spec is all that is fixed when a cluster is created.
+type Spec struct {
+	Name, StackID string
+	Image         string
+	Workers       int
+	ServiceSubnet string
+	APIServerPort int
+	Ports         []PortMapping
+}
+
+// PortMapping leads from a port on the host's loopback to one on the control-plane node.
+type PortMapping struct {
+	Host, Node int
+	UDP        bool
+}
+
+// Create makes the cluster and writes its kubeconfig to the path. It does not wait for the nodes to be Ready.
+// After a failure the nodes stay, marked, for a look inside and for Delete.
+func (e Engine) Create(ctx context.Context, spec Spec, kubeconfig string) error {
+	_, err := uncancellable(ctx, func() (struct{}, error) {
+		return struct{}{}, e.provider().Create(spec.Name,
+			cluster.CreateWithV1Alpha4Config(spec.config()),
+			cluster.CreateWithKubeconfigPath(kubeconfig),
+			cluster.CreateWithRetain(true))
+	})
+	switch failed := kindexec.RunErrorForError(err); {
+	case err == nil:
+		return nil
+	case failed != nil:
+		return fmt.Errorf("kind could not create the cluster: %w\n%s%s", err, lastLines(string(failed.Output)), e.nodeLogs(ctx, spec))
+	default:
+		return fmt.Errorf("kind had not finished creating the cluster: %w%s", err, e.nodeLogs(ctx, spec))
+	}
+}
+
+// Kubeconfig reads the admin's kubeconfig from a booted cluster.
+func (e Engine) Kubeconfig(ctx context.Context, c Cluster) ([]byte, error) {
+	config, err := uncancellable(ctx, func() (string, error) { return e.provider().KubeConfig(c.Name, false) })
+	return []byte(config), err
+}
+
+func (e Engine) provider() *cluster.Provider {
+	return cluster.NewProvider(cluster.ProviderWithDocker(), cluster.ProviderWithLogger(logger{report: e.report}))
+}
+
+// uncancellable stops waiting for a call into kind, which takes no context. The call goes on until the process ends.
+func uncancellable[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		value, err := call()
+		done <- outcome{value, err}
+	}()
+	select {
+	case o := <-done:
+		return o.value, o.err
+	case <-ctx.Done():
+		var none T
+		return none, context.Cause(ctx)
+	}
+}
+
+func (s Spec) config() *v1alpha4.Cluster {
+	// /dev/null exists wherever the engine runs. For a missing path of ours it would make a folder owned by root.
+	mark := []v1alpha4.Mount{{HostPath: "/dev/null", ContainerPath: markPrefix + s.StackID, Readonly: true}}
+	controlPlane := v1alpha4.Node{Role: v1alpha4.ControlPlaneRole, Image: s.Image, ExtraMounts: mark}
+	for _, port := range s.Ports {
+		mapping := v1alpha4.PortMapping{
+			ListenAddress: loopback, HostPort: int32(port.Host), ContainerPort: int32(port.Node), Protocol: v1alpha4.PortMappingProtocolTCP,
+		}
+		if port.UDP {
+			mapping.Protocol = v1alpha4.PortMappingProtocolUDP
+		}
+		controlPlane.ExtraPortMappings = append(controlPlane.ExtraPortMappings, mapping)
+	}
+	config := &v1alpha4.Cluster{
+		Nodes: []v1alpha4.Node{controlPlane},
+		Networking: v1alpha4.Networking{
+			APIServerAddress: loopback, APIServerPort: int32(s.APIServerPort), ServiceSubnet: s.ServiceSubnet,
+		},
+		KubeadmConfigPatches: []string{allowCgroupV1},
+	}
+	for range s.Workers {
+		config.Nodes = append(config.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole, Image: s.Image, ExtraMounts: mark})
+	}
+	return config
+}
+
+// nodeLogs returns the last words of nodes that have exited, which kind's error leaves out.
+func (e Engine) nodeLogs(ctx context.Context, spec Spec) string {
+	ctx, cancel := await.Aftermath(ctx)
+	defer cancel()
+	c, _ := e.Find(ctx, spec.Name)
+	var text strings.Builder
+	for _, node := range c.Stopped() {
+		if log, _ := e.output(ctx, "logs", node.id); len(log) > 0 {
+			fmt.Fprintf(&text, "\nnode %s has exited; its last lines:\n%s", node.Name, lastLines(string(log)))
+		}
+	}
+	return text.String()
+}
+
+// lastLines indents the end of a program's output, without the stack trace that kubeadm puts after its error.
+func lastLines(output string) string {
+	output, _, _ = strings.Cut(output, "\nk8s.io/kubernetes/cmd/kubeadm")
+	lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(output, "\r", "")), "\n")
+	return "  " + strings.Join(lines[max(len(lines)-shownLines, 0):], "\n  ")
+}

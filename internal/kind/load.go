@@ -1,0 +1,152 @@
+package kind
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/distribution/reference"
+	"github.com/pelletier/go-toml/v2"
+
+	"devstack/internal/await"
+	"devstack/internal/progress"
+)
+
+// Load gets an image from the engine into every node that lacks it or has another version, pulling it first if need
+// be. The nodes must have booted. It returns a fingerprint, which changes when the image is rebuilt.
+func (e Engine) Load(ctx context.Context, c Cluster, image string) (fingerprint string, err error) {
+	if err := c.mustBeMarked(); err != nil {
+		return "", err
+	}
+	want, err := e.engineImage(ctx, image)
+	if err == nil && want == nil {
+		// Pruning the engine's images must not make a running stack need the network.
+		want, err = e.nodeImage(ctx, c.Nodes[0], image)
+	}
+	if err != nil {
+		return "", err
+	}
+	if want != nil && e.verify(ctx, c.Nodes, image, *want) == nil {
+		return want.fingerprint(), nil
+	}
+
+	if err := e.Pull(ctx, image); err != nil {
+		return "", err
+	}
+	if want, err = e.engineImage(ctx, image); err != nil || want == nil {
+		return "", errors.Join(fmt.Errorf("image %s is no longer in the engine", image), err)
+	}
+	return want.fingerprint(), progress.Step(e.report, "Load "+image, func() error {
+		return await.Each(ctx, c.Nodes, func(ctx context.Context, node Node) error {
+			if err := e.importImage(ctx, node, image); err != nil {
+				return fmt.Errorf("loading %s into node %s: %w", image, node.Name, err)
+			}
+			// The runtime learns of an import a moment after ctr has returned.
+			ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+			defer cancel()
+			return await.Poll(ctx, func() error { return e.verify(ctx, []Node{node}, image, *want) })
+		})
+	})
+}
+
+// verify asks the runtime as the kubelet would, by name.
+func (e Engine) verify(ctx context.Context, nodes []Node, image string, want imageContent) error {
+	return await.Each(ctx, nodes, func(ctx context.Context, node Node) error {
+		have, err := e.nodeImage(ctx, node, image)
+		if err == nil && (have == nil || have.fingerprint() != want.fingerprint()) {
+			return fmt.Errorf("node %s does not have the engine's %s", node.Name, image)
+		}
+		return err
+	})
+}
+
+// nodeImage returns nil if the node does not have the image.
+func (e Engine) nodeImage(ctx context.Context, node Node, image string) (*imageContent, error) {
+	details, err := e.output(ctx, "exec", node.id, "crictl", "inspecti", "--output", "json", image)
+	if said(err, "no such image") {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var found struct {
+		Info struct {
+			ImageSpec struct {
+				Architecture string
+				Config       imageConfig
+				RootFS       struct {
+					DiffIDs []string `json:"diff_ids"`
+				}
+			}
+		}
+	}
+	if err := json.Unmarshal(details, &found); err != nil {
+		return nil, fmt.Errorf("reading node %s's description of %s: %w", node.Name, image, err)
+	}
+	spec := found.Info.ImageSpec
+	return &imageContent{spec.Architecture, spec.RootFS.DiffIDs, spec.Config}, nil
+}
+
+// importImage streams the image for the node's own platform alone. kind's loader asks for all platforms, and fails
+// where the engine has only one of them.
+func (e Engine) importImage(ctx context.Context, node Node, image string) error {
+	name, err := reference.ParseDockerRef(image)
+	if err != nil {
+		return err
+	}
+	snapshotter, err := e.snapshotter(ctx, node)
+	if err != nil {
+		return err
+	}
+	args := []string{"exec", "--interactive", node.id, "ctr", "--namespace=k8s.io", "images", "import", "--snapshotter=" + snapshotter}
+	if _, pinned := name.(reference.Digested); pinned {
+		// An archive does not carry a name with a digest.
+		args = append(args, "--index-name="+name.String())
+	}
+
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	return await.All(ctx,
+		func(ctx context.Context) error {
+			defer writer.Close()
+			save := e.command(ctx, "save", name.String())
+			save.Stdout = writer
+			return run(ctx, save)
+		},
+		func(ctx context.Context) error {
+			defer reader.Close()
+			load := e.command(ctx, append(args, "-")...)
+			load.Stdin = reader
+			return run(ctx, load)
+		})
+}
+
+// snapshotter returns the one that the node's pods use, which depends on the engine's file system.
+func (e Engine) snapshotter(ctx context.Context, node Node) (string, error) {
+	dump, err := e.output(ctx, "exec", node.id, "containerd", "config", "dump")
+	if err != nil {
+		return "", err
+	}
+	return snapshotterIn(dump)
+}
+
+func snapshotterIn(containerdConfig []byte) (string, error) {
+	type setting struct{ Snapshotter string }
+	var config struct {
+		Plugins struct {
+			Version2 setting                      `toml:"io.containerd.cri.v1.images"`
+			Version1 struct{ Containerd setting } `toml:"io.containerd.grpc.v1.cri"`
+		}
+	}
+	if err := toml.Unmarshal(containerdConfig, &config); err != nil {
+		return "", fmt.Errorf("reading containerd's configuration: %w", err)
+	}
+	if name := config.Plugins.Version2.Snapshotter; name != "" {
+		return name, nil
+	}
+	return config.Plugins.Version1.Containerd.Snapshotter, nil
+}

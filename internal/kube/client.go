@@ -1,0 +1,66 @@
+// Package kube applies objects to a cluster, waits for them, and explains why they are not ready.
+package kube
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// FieldManager is the name under which devstack owns fields.
+const FieldManager = "devstack"
+
+// A port that leads to a booting node accepts connections and then says nothing.
+const readyzTimeout = 3 * time.Second
+
+// Client talks to one API server: a cluster's, or one workspace of a kcp.
+type Client struct {
+	kubernetes.Interface
+	Dynamic dynamic.Interface
+
+	config *rest.Config
+	mapper *restmapper.DeferredDiscoveryRESTMapper
+}
+
+// NewClient returns a client without contacting the server. It goes by the context's name and never by the current
+// one: tools add other clusters to whichever file KUBECONFIG names, and switch to them.
+func NewClient(kubeconfig []byte, contextName string) (*Client, error) {
+	file, err := clientcmd.Load(kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*file, contextName, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	config.QPS = -1 // the server is ours, and has its own limits
+	config.UserAgent = FieldManager
+	config.WarningHandler = rest.NoWarnings{}
+	typed, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	untyped, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(typed.Discovery()))
+	return &Client{Interface: typed, Dynamic: untyped, config: config, mapper: mapper}, nil
+}
+
+// Readyz asks the server once whether it is ready.
+func (c *Client) Readyz(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, readyzTimeout)
+	defer cancel()
+	if err := c.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
+		return fmt.Errorf("the API server at %s is not ready: %w", c.config.Host, err)
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/transport/spdy"
+)
+
+const forwardProtocol = "portforward.k8s.io"
+
+// DialPod opens one TCP connection to a pod's port through the API server, because on Docker Desktop the host cannot
+// reach a pod's address. It opens no port on the host, and is closed when ctx ends.
+func (c *Client) DialPod(ctx context.Context, pod corev1.Pod, port int) (io.ReadWriter, error) {
+	transport, upgrader, err := spdy.RoundTripperFor(c.config)
+	if err != nil {
+		return nil, err
+	}
+	url := c.CoreV1().RESTClient().Post().Resource("pods").Namespace(pod.Namespace).Name(pod.Name).SubResource("portforward").URL()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	connection, _, err := spdy.Negotiate(upgrader, &http.Client{Transport: transport}, request, forwardProtocol)
+	if err != nil {
+		return nil, fmt.Errorf("forwarding to pod %s: %w", pod.Name, err)
+	}
+	context.AfterFunc(ctx, func() { _ = connection.Close() })
+
+	// The protocol wants a stream for errors beside the one for data.
+	var stream io.ReadWriter
+	for _, streamType := range []string{corev1.StreamTypeError, corev1.StreamTypeData} {
+		headers := http.Header{}
+		headers.Set(corev1.StreamType, streamType)
+		headers.Set(corev1.PortHeader, strconv.Itoa(port))
+		headers.Set(corev1.PortForwardRequestIDHeader, "0")
+		if stream, err = connection.CreateStream(headers); err != nil {
+			return nil, fmt.Errorf("forwarding to pod %s: %w", pod.Name, err)
+		}
+	}
+	return stream, nil
+}

@@ -1,0 +1,111 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	"devstack/internal/await"
+	"devstack/internal/kind"
+	"devstack/internal/profile"
+	"devstack/internal/progress"
+)
+
+// create makes a new cluster in place of old, if there is one, and returns its record.
+func (s Stack) create(ctx context.Context, request UpRequest, given profile.Loaded, previous *record, old kind.Cluster) (*record, error) {
+	p := given.Profile
+	rec := &record{
+		ID:    strings.ToLower(rand.Text()),
+		Phase: creating,
+		Given: given,
+		Cluster: clusterRecord{
+			Image:         cmp.Or(p.Cluster.Image, request.NodeImage, kind.DefaultImage),
+			Workers:       p.Cluster.Workers,
+			ServiceSubnet: p.Cluster.ServiceSubnet,
+		},
+	}
+	// A taken port should be refused before a long pull, and a chosen one bound soon after it was seen free.
+	if _, err := s.freePorts(ctx, p, previous, old); err != nil {
+		return nil, err
+	}
+
+	pullKCP := func(ctx context.Context) error {
+		if !p.KCP.Enabled {
+			return nil
+		}
+		return s.engine.Pull(ctx, p.KCP.Image)
+	}
+	if len(old.Nodes) > 0 {
+		// An image that cannot be had must not cost the user the cluster that is there.
+		if err := pullKCP(ctx); err != nil {
+			return nil, err
+		}
+	}
+	err := await.All(ctx, pullKCP, func(ctx context.Context) error {
+		if err := s.engine.Pull(ctx, rec.Cluster.Image); err != nil {
+			return err
+		}
+		if err := s.claim(ctx, rec, previous, old); err != nil {
+			return err
+		}
+		return s.createCluster(ctx, rec)
+	})
+	return rec, err
+}
+
+func (s Stack) freePorts(ctx context.Context, p profile.Profile, previous *record, old kind.Cluster) (ports, error) {
+	var preferred int
+	var leaving []int
+	if previous != nil {
+		preferred = previous.Cluster.Ports.APIServer
+		if old.ControlPlaneRuns() {
+			leaving = previous.Cluster.Ports.onHost()
+		}
+	}
+	inUse, err := s.portCheck(ctx, leaving)
+	if err != nil {
+		return ports{}, err
+	}
+	return choosePorts(p, preferred, inUse)
+}
+
+// claim clears the old stack away and saves the new record with its ports, where other stacks will see them.
+func (s Stack) claim(ctx context.Context, rec, previous *record, old kind.Cluster) error {
+	if err := s.remove(ctx, old); err != nil {
+		return err
+	}
+	unlock, err := s.home.Lock(ctx, portsLock, func() {})
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if rec.Cluster.Ports, err = s.freePorts(ctx, rec.Given.Profile, previous, old); err != nil {
+		return err
+	}
+	return s.save(rec)
+}
+
+func (s Stack) createCluster(ctx context.Context, rec *record) error {
+	err := progress.Step(s.report, "Create cluster "+s.name, func() error {
+		return s.engine.Create(ctx, kind.Spec{
+			Name:          s.name,
+			StackID:       rec.ID,
+			Image:         rec.Cluster.Image,
+			Workers:       rec.Cluster.Workers,
+			ServiceSubnet: rec.Cluster.ServiceSubnet.String(),
+			APIServerPort: rec.Cluster.Ports.APIServer,
+			Ports:         rec.Cluster.Ports.mappings(),
+		}, s.dir.Path(kubeconfigFile))
+	})
+	if err != nil && !errors.Is(err, context.Canceled) {
+		return fmt.Errorf("%w\nWhat was made is kept for a look inside; the next up replaces it, and %s removes it", err, s.command("down"))
+	}
+	if err != nil {
+		return err
+	}
+	rec.Phase = installing
+	return s.save(rec)
+}

@@ -1,0 +1,38 @@
+package stack
+
+import (
+	"context"
+
+	"devstack/internal/kind"
+	"devstack/internal/progress"
+)
+
+// Down removes the stack's containers, volumes and files, and says whether there were any.
+func (s Stack) Down(ctx context.Context) (existed bool, err error) {
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+
+	cluster, err := s.engine.Find(ctx, s.name)
+	if err != nil {
+		return false, err
+	}
+	if len(cluster.Nodes) > 0 && cluster.StackID == "" {
+		s.report.Notef("The kind cluster named %s was not made by devstack, and is left alone", s.name)
+	}
+	existed = cluster.StackID != "" || !isGone(string(s.dir))
+	return existed, s.remove(ctx, cluster)
+}
+
+// remove takes the files last, so that it can be run again after an interruption.
+func (s Stack) remove(ctx context.Context, cluster kind.Cluster) error {
+	if cluster.StackID != "" {
+		if err := progress.Step(s.report, "Delete cluster "+s.name, func() error { return s.engine.Delete(ctx, cluster) }); err != nil {
+			return err
+		}
+	}
+	s.undoMerges(ctx)
+	return s.dir.Remove()
+}

@@ -1,0 +1,155 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"net"
+	"slices"
+
+	"devstack/internal/component"
+	"devstack/internal/kind"
+	"devstack/internal/profile"
+)
+
+const (
+	// A stack takes one aligned block of host ports, so that two which choose at the same moment rarely meet. The range
+	// is below those from which systems give ports to outgoing connections, which could take a stopped stack's.
+	firstHostPort = 20000
+	blockCount    = 600
+	blockSize     = 20
+	// Kubernetes gives out the lowest 86 node ports last. These avoid 30000 and 30080, which people pick by hand.
+	firstNodePort = 30050
+	// Not a name that a stack can have.
+	portsLock = "_ports"
+)
+
+// ports are all the ways in from the host. kind fixes them when it creates the cluster, so kcp's is there even while
+// kcp is off, and the spares are for what a later up may expose.
+type ports struct {
+	APIServer int              `json:"apiServer"`
+	Etcd      component.Port   `json:"etcd"`
+	DNS       component.Port   `json:"dns"`
+	KCP       component.Port   `json:"kcp"`
+	Spare     []component.Port `json:"spare"`
+}
+
+func blockAt(first int) ports {
+	var block []component.Port
+	for i := 1; i < blockSize; i++ {
+		block = append(block, component.Port{Host: first + i, Node: firstNodePort + i})
+	}
+	return ports{APIServer: first, Etcd: block[0], DNS: block[1], KCP: block[2], Spare: block[3:]}
+}
+
+func (p ports) mappings() []kind.PortMapping {
+	mappings := []kind.PortMapping{{Host: p.DNS.Host, Node: p.DNS.Node, UDP: true}}
+	for _, port := range append([]component.Port{p.Etcd, p.DNS, p.KCP}, p.Spare...) {
+		mappings = append(mappings, kind.PortMapping{Host: port.Host, Node: port.Node})
+	}
+	return mappings
+}
+
+// onHost lists each host port once.
+func (p ports) onHost() []int {
+	numbers := []int{p.APIServer}
+	for _, mapping := range p.mappings() {
+		if !mapping.UDP {
+			numbers = append(numbers, mapping.Host)
+		}
+	}
+	return numbers
+}
+
+// namedPort is a host port that a profile asks for, and its place among a stack's ports.
+type namedPort struct {
+	field  string
+	number int
+	slot   *component.Port
+}
+
+func (p *ports) named(by profile.Profile) []namedPort {
+	return slices.DeleteFunc([]namedPort{
+		{"etcd.hostPort", by.Etcd.HostPort, &p.Etcd},
+		{"dns.hostPort", by.DNS.HostPort, &p.DNS},
+		{"kcp.hostPort", by.KCP.HostPort, &p.KCP},
+	}, func(n namedPort) bool { return n.number == 0 })
+}
+
+// choosePorts gives the profile the ports that it names and free ones for the rest. It tries the block that begins at
+// preferred first, if that is not zero. inUse says what has a port, or nothing if it is free.
+func choosePorts(p profile.Profile, preferred int, inUse func(port int) error) (ports, error) {
+	var wanted []int
+	for _, n := range new(ports).named(p) {
+		// The engine may bind a low port that this user cannot.
+		if err := inUse(n.number); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return ports{}, refuse("%s: port %d is taken (%w); free it, name another, or leave the field out to get a free one",
+				n.field, n.number, err)
+		}
+		wanted = append(wanted, n.number)
+	}
+
+	var candidates []int
+	if preferred != 0 {
+		candidates = append(candidates, preferred)
+	}
+	for _, i := range rand.Perm(blockCount) {
+		candidates = append(candidates, firstHostPort+i*blockSize)
+	}
+	for _, first := range candidates {
+		chosen := blockAt(first)
+		if slices.ContainsFunc(chosen.onHost(), func(port int) bool { return slices.Contains(wanted, port) || inUse(port) != nil }) {
+			continue
+		}
+		for _, n := range chosen.named(p) {
+			n.slot.Host = n.number
+		}
+		return chosen, nil
+	}
+	return ports{}, fmt.Errorf("no %d free ports in a row on 127.0.0.1 from %d to %d; `devstack list` shows stacks that could go",
+		blockSize, firstHostPort, firstHostPort+blockCount*blockSize-1)
+}
+
+// portCheck returns the inUse of choosePorts. Other stacks keep their ports while stopped. Those in leaving are held by
+// this stack's old cluster, which will be gone.
+func (s Stack) portCheck(ctx context.Context, leaving []int) (func(port int) error, error) {
+	names, err := s.home.Names()
+	if err != nil {
+		return nil, err
+	}
+	holders := map[int]string{}
+	for _, name := range names {
+		// A stack whose record cannot be read is not this one's problem.
+		if other, _ := (Stack{Host: s.Host, name: name, dir: s.home.Dir(name)}).record(); other != nil && name != s.name {
+			for _, port := range other.Cluster.Ports.onHost() {
+				holders[port] = name
+			}
+		}
+	}
+	return func(port int) error {
+		if holder, held := holders[port]; held {
+			return fmt.Errorf("by stack %s", holder)
+		}
+		if slices.Contains(leaving, port) {
+			return nil
+		}
+		return tryToBind(ctx, port)
+	}, nil
+}
+
+func tryToBind(ctx context.Context, port int) error {
+	var config net.ListenConfig
+	address := component.Port{Host: port}.Address()
+	tcp, err := config.Listen(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	defer tcp.Close()
+	udp, err := config.ListenPacket(ctx, "udp", address)
+	if err != nil {
+		return err
+	}
+	return udp.Close()
+}

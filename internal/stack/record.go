@@ -1,0 +1,78 @@
+package stack
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"devstack/internal/kube"
+	"devstack/internal/profile"
+	"devstack/internal/state"
+)
+
+// A stack's files. docs/design.md describes them.
+const (
+	recordFile        = "stack.json"
+	baselineFile      = "baseline.json"
+	kcpKeysFile       = "kcp-keys.json"
+	mergesFile        = "merges.json"
+	kubeconfigFile    = "kubeconfig"
+	kcpKubeconfigFile = "kcp.kubeconfig"
+)
+
+// phase is how far the last up got.
+type phase string
+
+const (
+	// kind has not finished, so the cluster holds nothing of the user's.
+	creating phase = "creating"
+	// The cluster exists, and the profile has not passed its checks yet.
+	installing phase = "installing"
+	installed  phase = "installed"
+)
+
+// record is what devstack remembers of a stack. It is saved before the change that it describes, so that an
+// interrupted up has made nothing that the next up or down does not know of.
+type record struct {
+	// ID is also in the mark on the cluster's nodes.
+	ID    string `json:"id"`
+	Phase phase  `json:"phase"`
+	// Given is what the stack was last given, resolved.
+	Given   profile.Loaded `json:"given"`
+	Cluster clusterRecord  `json:"cluster"`
+	// Inventory is every object that devstack may have applied, in order.
+	Inventory []kube.Ref `json:"inventory"`
+}
+
+// clusterRecord is what only a new cluster can change.
+type clusterRecord struct {
+	Image         string       `json:"image"`
+	Workers       int          `json:"workers"`
+	ServiceSubnet netip.Prefix `json:"serviceSubnet"`
+	Ports         ports        `json:"ports"`
+}
+
+// record returns nil if the stack has none.
+func (s Stack) record() (*record, error) {
+	r, err := state.Load[record](s.dir, recordFile)
+	if errors.Is(err, state.ErrDamaged) {
+		return nil, fmt.Errorf("%w; %s removes the stack, and up makes it again", err, s.command("down"))
+	}
+	return r, err
+}
+
+// createdRecord is for commands that need a stack whose cluster was made.
+func (s Stack) createdRecord() (*record, error) {
+	r, err := s.record()
+	switch {
+	case err != nil:
+		return nil, err
+	case r == nil:
+		return nil, fmt.Errorf("there is no stack %s; %s makes it, and `devstack list` shows the others", s.name, s.command("up"))
+	case r.Phase == creating:
+		return nil, fmt.Errorf("stack %s has no cluster yet; %s makes it", s.name, s.command("up"))
+	}
+	return r, nil
+}
+
+func (s Stack) save(r *record) error { return state.Save(s.dir, recordFile, r) }

@@ -1,0 +1,181 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"devstack/internal/component"
+	"devstack/internal/kind"
+	"devstack/internal/state"
+)
+
+// State sums a stack up.
+type State string
+
+// The states. Partial means that an up did not finish, or that only the files or only the cluster are left.
+const (
+	Ready    State = "ready"
+	Degraded State = "degraded"
+	Stopped  State = "stopped"
+	Partial  State = "partial"
+	Absent   State = "absent"
+)
+
+const statusTimeout = 8 * time.Second
+
+// Status is what is there, and how to reach it.
+type Status struct {
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// Message says what to do about any state but Ready.
+	Message    string            `json:"message,omitempty"`
+	Profiles   []string          `json:"profiles"`
+	Nodes      []NodeStatus      `json:"nodes"`
+	Components []ComponentStatus `json:"components"`
+	Env        Env               `json:"env"`
+	// Zones are the DNS zones served from etcd.
+	Zones []string `json:"zones,omitempty"`
+}
+
+// NodeStatus is one node.
+type NodeStatus struct {
+	Name    string `json:"name"`
+	Ready   bool   `json:"ready"`
+	Message string `json:"message,omitempty"`
+}
+
+// ComponentStatus is one component.
+type ComponentStatus struct {
+	Name    string `json:"name"`
+	Ready   bool   `json:"ready"`
+	Message string `json:"message"`
+	// FromHost and FromPods are its addresses.
+	FromHost string `json:"fromHost,omitempty"`
+	FromPods string `json:"fromPods,omitempty"`
+}
+
+// Status looks at the stack and asks each component a question. It writes nothing and does not wait for other commands.
+func (s Stack) Status(ctx context.Context) (Status, error) {
+	cluster, err := s.engine.Find(ctx, s.name)
+	if err != nil {
+		return Status{}, err
+	}
+	return s.status(ctx, cluster)
+}
+
+func (s Stack) status(ctx context.Context, cluster kind.Cluster) (Status, error) {
+	status := Status{Name: s.name, State: Partial, Profiles: []string{}, Nodes: []NodeStatus{}, Components: []ComponentStatus{}, Env: Env{}}
+	rec, err := s.record()
+	if rec != nil {
+		status.Profiles = rec.Given.Input.Profiles
+	}
+	switch {
+	case errors.Is(err, state.ErrDamaged):
+		status.Message = err.Error()
+	case err != nil:
+		return status, err
+	case rec == nil && cluster.StackID == "":
+		status.State, status.Message = Absent, s.command("up")+" makes it"
+		if len(cluster.Nodes) > 0 {
+			status.Message = "the kind cluster of this name was not made by devstack"
+		}
+	case cluster.StackID != "" && (rec == nil || rec.ID != cluster.StackID):
+		status.Message = fmt.Sprintf("its cluster is there, but its files are not in %s", s.home)
+	case rec.Phase == creating:
+		status.Message = "its cluster is being made, or an up was cut short; " + s.command("up") + " finishes the job"
+	case cluster.StackID == "":
+		status.Message = "its cluster is not in this engine; " + s.command("up") + " makes it again"
+	default:
+		running, err := s.connect(rec)
+		if err == nil {
+			return running.look(ctx, cluster), nil
+		}
+		status.State, status.Message = Degraded, err.Error()
+	}
+	return status, nil
+}
+
+// checkedStatus is the status of a stack whose checks have just passed.
+func (r *Running) checkedStatus() Status {
+	status := Status{Name: r.name, State: Ready, Profiles: r.rec.Given.Input.Profiles, Env: r.env(r.rec), Zones: r.dns.Zones}
+	for _, name := range r.cluster.Nodes {
+		status.Nodes = append(status.Nodes, NodeStatus{Name: name, Ready: true})
+	}
+	for _, p := range r.parts() {
+		c := ComponentStatus{Name: p.Name(), Ready: true}
+		switch p := p.(type) {
+		case component.Etcd:
+			c.FromHost, c.FromPods = p.Endpoint(), p.ClusterEndpoint()
+		case component.DNS:
+			c.FromHost = p.Port.Address()
+		case component.KCP:
+			c.FromHost, c.FromPods = p.URL(), p.ClusterURL()
+		}
+		status.Components = append(status.Components, c)
+	}
+	return status
+}
+
+func (r *Running) look(ctx context.Context, cluster kind.Cluster) Status {
+	nodeErrs, partErrs := r.findFaults(ctx, cluster)
+	status := r.checkedStatus()
+	for i, err := range nodeErrs {
+		if err != nil {
+			status.State, status.Nodes[i].Ready, status.Nodes[i].Message = Degraded, false, err.Error()
+		}
+	}
+	for i, err := range partErrs {
+		if err != nil {
+			status.State, status.Components[i].Ready, status.Components[i].Message = Degraded, false, err.Error()
+		}
+	}
+	switch {
+	case len(cluster.Stopped()) == len(cluster.Nodes):
+		status.State, status.Message = Stopped, r.command("up")+" resumes it"
+	case r.rec.Phase != installed:
+		status.State, status.Message = Partial, "an up is running or did not finish; "+r.command("up")+" finishes the job"
+	case status.State == Degraded:
+		status.Message = r.command("up") + " mends it, or says why it cannot"
+	}
+	return status
+}
+
+// findFaults returns an error or nil for each node and each component.
+func (r *Running) findFaults(ctx context.Context, cluster kind.Cluster) (nodeErrs, partErrs []error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	var problems map[string]error
+	unreachable := errors.New("the control plane is not running")
+	if cluster.ControlPlaneRuns() {
+		problems, unreachable = r.cluster.NodeProblems(ctx)
+	}
+	for _, name := range r.cluster.Nodes {
+		// Kubernetes takes most of a minute to notice a node that has stopped.
+		var stopped error
+		if !slices.ContainsFunc(cluster.Nodes, func(n kind.Node) bool { return n.Name == name && n.Running() }) {
+			stopped = errors.New("its container is not running")
+		}
+		nodeErrs = append(nodeErrs, cmp.Or(stopped, unreachable, problems[name]))
+	}
+
+	parts := r.parts()
+	partErrs = make([]error, len(parts))
+	var probes sync.WaitGroup
+	for i, p := range parts {
+		probes.Go(func() {
+			if partErrs[i] = unreachable; partErrs[i] == nil {
+				partErrs[i] = r.kube.Ready(ctx, p.Workload())
+			}
+			if partErrs[i] == nil {
+				partErrs[i] = p.Probe(ctx)
+			}
+		})
+	}
+	probes.Wait()
+	return nodeErrs, partErrs
+}

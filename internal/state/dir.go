@@ -1,0 +1,96 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// formatVersion goes into every document. Raising it takes a migration from each released version.
+const formatVersion = 1
+
+// ErrDamaged is the cause when a document is there but cannot be understood.
+var ErrDamaged = errors.New("the file is damaged")
+
+// Dir is one stack's folder.
+type Dir string
+
+// Path returns the path of a file in the folder.
+func (d Dir) Path(file string) string { return filepath.Join(string(d), file) }
+
+// Write replaces a file's content in one step.
+func (d Dir) Write(file string, content []byte) error {
+	if err := os.MkdirAll(string(d), dirMode); err != nil {
+		return err
+	}
+	return WriteAtomically(d.Path(file), content, fileMode)
+}
+
+// Delete removes a file if it is there.
+func (d Dir) Delete(file string) error {
+	if err := os.Remove(d.Path(file)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Remove deletes the folder and all in it.
+func (d Dir) Remove() error { return os.RemoveAll(string(d)) }
+
+type document[T any] struct {
+	FormatVersion int `json:"formatVersion"`
+	Data          T   `json:"data"`
+}
+
+// Save writes data as a versioned JSON document.
+func Save[T any](d Dir, file string, data T) error {
+	content, err := json.MarshalIndent(document[T]{formatVersion, data}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return d.Write(file, append(content, '\n'))
+}
+
+// Load reads what Save wrote. It returns nil if there is no such file.
+func Load[T any](d Dir, file string) (*T, error) {
+	path := d.Path(file)
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var doc document[json.RawMessage]
+	err = json.Unmarshal(content, &doc)
+	if err == nil && doc.FormatVersion > formatVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this devstack reads up to %d; upgrade devstack",
+			path, doc.FormatVersion, formatVersion)
+	}
+	var data *T
+	if err != nil || doc.FormatVersion < 1 || json.Unmarshal(doc.Data, &data) != nil || data == nil {
+		return nil, fmt.Errorf("%s: %w", path, ErrDamaged)
+	}
+	return data, nil
+}
+
+// WriteAtomically gives readers the old content or the new, never a part. Equal content is left untouched.
+func WriteAtomically(path string, content []byte, mode fs.FileMode) error {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
+		return nil
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

@@ -1,0 +1,44 @@
+// Package state keeps each stack's files in a folder of its own, private to the user.
+package state
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const (
+	dirMode  = 0o700
+	fileMode = 0o600
+)
+
+// Home is the absolute path under which all stacks' files live.
+type Home string
+
+// Everything is one level down, so that a Home shared with other files loses none of them to a stack's name.
+func (h Home) stacks() string { return filepath.Join(string(h), "stacks") }
+
+// Dir returns the folder of a stack, whose name the caller has validated.
+func (h Home) Dir(name string) Dir { return Dir(filepath.Join(h.stacks(), name)) }
+
+// Names lists the stacks that have a folder.
+func (h Home) Names() ([]string, error) {
+	entries, err := os.ReadDir(h.stacks())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var names []string
+	for _, entry := range entries {
+		if entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+// Holds says whether path is one of some stack's files.
+func (h Home) Holds(path string) bool {
+	absolute, err := filepath.Abs(path)
+	return err == nil && filepath.Dir(filepath.Dir(absolute)) == h.stacks()
+}

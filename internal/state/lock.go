@@ -1,0 +1,71 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const lockRetryDelay = 50 * time.Millisecond
+
+// Lock keeps other processes from taking the lock of this name until unlock is called or this process ends.
+// It calls waiting once if it has to wait.
+func (h Home) Lock(ctx context.Context, name string, waiting func()) (unlock func(), err error) {
+	path := filepath.Join(h.stacks(), "."+name+".lock")
+	for told := false; ; {
+		lock, err := tryLock(path)
+		if err != nil {
+			return nil, fmt.Errorf("locking %s: %w; DEVSTACK_HOME must be a folder that you can write to", path, err)
+		}
+		if lock != nil {
+			return func() { release(lock) }, nil
+		}
+		if !told {
+			told = true
+			waiting()
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("another devstack command still holds %s: %w", path, context.Cause(ctx))
+		case <-time.After(lockRetryDelay):
+		}
+	}
+}
+
+// tryLock returns nil if the lock is taken. Holders remove the file, so that nothing is left after the last stack;
+// a lock on a file that is no longer at its path is therefore no lock.
+func tryLock(path string) (*flock.Flock, error) {
+	if err := os.MkdirAll(filepath.Dir(path), dirMode); err != nil {
+		return nil, err
+	}
+	lock := flock.New(path, flock.SetPermissions(fileMode))
+	locked, err := lock.TryLock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if !locked {
+		return nil, err
+	}
+	held, heldErr := lock.Stat()
+	current, currentErr := os.Stat(path)
+	if heldErr != nil || currentErr != nil || !os.SameFile(held, current) {
+		return nil, lock.Unlock()
+	}
+	return lock, nil
+}
+
+func release(lock *flock.Flock) {
+	// Windows cannot remove an open file, and for that reason is safe from the race that the order avoids elsewhere.
+	stillThere := os.Remove(lock.Path()) != nil
+	_ = lock.Unlock()
+	if stillThere {
+		_ = os.Remove(lock.Path())
+	}
+	_ = os.Remove(filepath.Dir(lock.Path())) // succeeds only when the last stack is gone
+}

@@ -1,0 +1,4 @@
+apiVersion: devstack/v1
+description: The default stack and a throwaway kcp
+kcp:
+  enabled: true
