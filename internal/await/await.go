@@ -9,7 +9,11 @@ import (
 	"time"
 )
 
-const pollInterval = 100 * time.Millisecond
+const (
+	pollInterval = 100 * time.Millisecond
+	// Somebody who pressed Ctrl-C is waiting for the prompt.
+	aftermathLimit = 5 * time.Second
+)
 
 type finalError struct{ error }
 
@@ -77,12 +81,20 @@ func Each[T any](ctx context.Context, items []T, task func(context.Context, T) e
 	return All(ctx, tasks...)
 }
 
-// Aftermath returns a context for cleaning up or explaining once ctx may have ended. It is shorter after an
-// interruption, when the user is waiting for the prompt.
-func Aftermath(ctx context.Context) (context.Context, context.CancelFunc) {
-	limit := 10 * time.Second
-	if errors.Is(ctx.Err(), context.Canceled) {
-		limit = 2 * time.Second
+// Uncancellable stops waiting for a library call that heeds no context. The call itself goes on, so after an error
+// the caller must not read what it writes.
+func Uncancellable(ctx context.Context, call func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- call() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
-	return context.WithTimeout(context.WithoutCancel(ctx), limit)
+}
+
+// Aftermath returns a context for cleaning up or explaining once ctx may have ended.
+func Aftermath(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), aftermathLimit)
 }

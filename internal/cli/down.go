@@ -25,9 +25,9 @@ func (a *app) downCommand() *cobra.Command {
   devstack down --all`,
 		Args: takes(0, 0),
 	}
-	all := cmd.Flags().Bool("all", false, "remove every stack")
+	all := cmd.Flags().Bool("all", false, "remove every stack that has files in DEVSTACK_HOME")
 	return a.withOutput(withTimeout(cmd, 5*time.Minute, func(ctx context.Context, _ []string) error {
-		stacks, err := a.stacksToRemove(ctx, *all)
+		stacks, err := a.stacksToRemove(*all)
 		if err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func (a *app) downCommand() *cobra.Command {
 	}))
 }
 
-func (a *app) stacksToRemove(ctx context.Context, all bool) ([]stack.Stack, error) {
+func (a *app) stacksToRemove(all bool) ([]stack.Stack, error) {
 	if !all {
 		s, err := a.stack()
 		return []stack.Stack{s}, err
@@ -63,5 +63,5 @@ func (a *app) stacksToRemove(ctx context.Context, all bool) ([]stack.Stack, erro
 	if err != nil {
 		return nil, err
 	}
-	return host.Stacks(ctx)
+	return host.Stacks()
 }

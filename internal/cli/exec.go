@@ -3,9 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
+	"runtime"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +35,7 @@ func (a *app) execCommand() *cobra.Command {
 	return cmd
 }
 
-func execute(_ context.Context, running *stack.Running, args []string) error {
+func execute(ctx context.Context, running *stack.Running, args []string) error {
 	env, err := running.Env()
 	if err != nil {
 		return err
@@ -57,5 +60,21 @@ func execute(_ context.Context, running *stack.Running, args []string) error {
 	if err != nil {
 		return exitError{exitCannotRun, err}
 	}
-	return become(path, args)
+	return become(ctx, path, args)
+}
+
+// become replaces this process with the program, so that signals, the terminal and the exit status are its own.
+// Windows cannot, but its console gives a child Ctrl-C directly.
+func become(ctx context.Context, path string, args []string) error {
+	var err error
+	if runtime.GOOS == "windows" {
+		child := exec.CommandContext(context.WithoutCancel(ctx), path, args[1:]...)
+		child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
+		if err = child.Run(); child.ProcessState != nil {
+			return exitError{status: child.ProcessState.ExitCode()}
+		}
+	} else {
+		err = syscall.Exec(path, args, os.Environ())
+	}
+	return exitError{exitCannotRun, fmt.Errorf("running %s: %w", path, err)}
 }

@@ -2,7 +2,6 @@
 package component
 
 import (
-	"context"
 	"crypto/rand"
 	"net"
 	"strconv"
@@ -111,8 +110,4 @@ func nodePortService(name, namespace string, pods map[string]string, ports ...*c
 func servicePort(name string, protocol corev1.Protocol, number int32, from Port) *coreac.ServicePortApplyConfiguration {
 	return coreac.ServicePort().WithName(name).WithProtocol(protocol).
 		WithPort(number).WithTargetPort(intstr.FromInt32(number)).WithNodePort(int32(from.Node))
-}
-
-func withRequestTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, requestTimeout)
 }

@@ -14,7 +14,7 @@ const (
 
 // withZones returns the Corefile with devstack's marked part serving exactly these zones. The rest stays as it is.
 // Each zone has a server block of its own, outside the reach of the cache in the main one: a cached "no such name"
-// would hide a new record for 30 s.
+// would hide a new record for 30 s. nsid lets the check see which pod answered.
 func withZones(corefile string, zones []string, etcdEndpoint string) (string, error) {
 	if corefile != "" && !strings.HasSuffix(corefile, "\n") {
 		corefile += "\n"
@@ -30,7 +30,7 @@ func withZones(corefile string, zones []string, etcdEndpoint string) (string, er
 	}
 	var blocks strings.Builder
 	for _, zone := range zones {
-		fmt.Fprintf(&blocks, "%s:53 {\n    errors\n    etcd {\n        path %s\n        endpoint %s\n    }\n}\n", zone, skydns.Root, etcdEndpoint)
+		fmt.Fprintf(&blocks, "%s:53 {\n    errors\n    nsid\n    etcd {\n        path %s\n        endpoint %s\n    }\n}\n", zone, skydns.Root, etcdEndpoint)
 	}
 	return before + corefileBegin + blocks.String() + corefileEnd + after, nil
 }

@@ -22,7 +22,7 @@ const (
 
 // Probe asks from the host for a name of the cluster's, and for an absent one in each zone, which only etcd can deny.
 func (d DNS) Probe(ctx context.Context) error {
-	return d.expectAbsent(ctx, []route{d.fromHost("tcp")}, d.freshNames())
+	return expectAbsent(ctx, []route{d.fromHost("tcp", lookupTimeout)}, d.freshNames())
 }
 
 // Check asks for a fresh name in each zone, adds it, and expects it at once: through every CoreDNS pod, and from the
@@ -35,15 +35,16 @@ func (d DNS) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	routes := []route{d.fromHost("udp"), d.fromHost("tcp")}
+	routes := []route{d.fromHost("udp", checkQueryTimeout), d.fromHost("tcp", checkQueryTimeout)}
+	var current []string
 	for _, pod := range pods {
 		if kube.PodReady(pod) {
-			routes = append(routes, d.throughPod(pod))
+			routes, current = append(routes, d.throughPod(pod)), append(current, pod.Name)
 		}
 	}
 
 	names := d.freshNames()
-	if err := d.expectAbsent(ctx, routes, names); err != nil || len(names) == 0 {
+	if err := expectAbsent(ctx, routes, names); err != nil || len(names) == 0 {
 		return err
 	}
 	var entries []skydns.Entry
@@ -55,8 +56,9 @@ func (d DNS) Check(ctx context.Context) error {
 		entries = append(entries, record...)
 	}
 	return d.Etcd.borrow(ctx, entries, func() error {
-		return expect(ctx, routes, names, "the address just written to etcd", func(a Answer) bool {
-			return slices.Equal(a.Values, []string{checkAddress})
+		// Until kube-proxy has caught up, the host reaches replaced pods, of which one may work and the next not.
+		return expect(ctx, routes, names, "the address just written to etcd, from a current pod", func(a Answer) bool {
+			return slices.Equal(a.Values, []string{checkAddress}) && slices.Contains(current, a.Pod)
 		})
 	})
 }
@@ -69,7 +71,7 @@ func (d DNS) freshNames() []string {
 	return names
 }
 
-func (d DNS) expectAbsent(ctx context.Context, routes []route, names []string) error {
+func expectAbsent(ctx context.Context, routes []route, names []string) error {
 	err := expect(ctx, routes, []string{clusterName}, "an address", func(a Answer) bool { return len(a.Values) > 0 })
 	if err != nil {
 		return err
@@ -80,9 +82,7 @@ func (d DNS) expectAbsent(ctx context.Context, routes []route, names []string) e
 func expect(ctx context.Context, routes []route, names []string, wanted string, matches func(Answer) bool) error {
 	return await.Each(ctx, routes, func(ctx context.Context, r route) error {
 		for _, name := range names {
-			queryCtx, cancel := context.WithTimeout(ctx, checkQueryTimeout)
-			answer, err := r.ask(queryCtx, name, dns.TypeA)
-			cancel()
+			answer, err := r.ask(ctx, name, dns.TypeA)
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package component
 import (
 	"context"
 	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"io"
 	"strings"
@@ -27,6 +28,8 @@ type Answer struct {
 	Status string
 	// Values are the data of the records of the type asked for, as in a zone file.
 	Values []string
+	// Pod is the one that answered, for a name in the stack's zones.
+	Pod string
 }
 
 // NewQuestion checks a name and a record type, such as A.
@@ -43,26 +46,29 @@ func NewQuestion(name, recordType string) (dns.Question, error) {
 
 // Lookup asks CoreDNS from the host. It uses TCP, which holds an answer of any size and loses none.
 func (d DNS) Lookup(ctx context.Context, question dns.Question) (Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-	defer cancel()
-	return d.fromHost("tcp").ask(ctx, question.Name, question.Qtype)
+	return d.fromHost("tcp", lookupTimeout).ask(ctx, question.Name, question.Qtype)
 }
 
 // route is one way to reach CoreDNS.
 type route struct {
 	name     string
+	timeout  time.Duration
 	exchange func(context.Context, *dns.Msg) (*dns.Msg, error)
 }
 
 func (r route) ask(ctx context.Context, name string, recordType uint16) (Answer, error) {
-	reply, err := r.exchange(ctx, new(dns.Msg).SetQuestion(dns.Fqdn(name), recordType))
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	question := new(dns.Msg).SetQuestion(dns.Fqdn(name), recordType).SetEdns0(dns.DefaultMsgSize, false)
+	question.IsEdns0().Option = []dns.EDNS0{&dns.EDNS0_NSID{Code: dns.EDNS0NSID}}
+	reply, err := r.exchange(ctx, question)
 	if err != nil {
 		if ctx.Err() != nil {
 			err = ctx.Err()
 		}
 		return Answer{}, fmt.Errorf("no answer for %s %s: %w", name, r.name, err)
 	}
-	answer := Answer{Status: dns.RcodeToString[reply.Rcode]}
+	answer := Answer{Status: dns.RcodeToString[reply.Rcode], Pod: serverID(reply)}
 	for _, record := range reply.Answer {
 		if header := record.Header(); header.Rrtype == recordType {
 			answer.Values = append(answer.Values, strings.TrimPrefix(record.String(), header.String()))
@@ -71,10 +77,23 @@ func (r route) ask(ctx context.Context, name string, recordType uint16) (Answer,
 	return answer, nil
 }
 
-func (d DNS) fromHost(network string) route {
+// serverID reads what the nsid plugin adds to a reply: the pod's host name.
+func serverID(reply *dns.Msg) string {
+	if extensions := reply.IsEdns0(); extensions != nil {
+		for _, option := range extensions.Option {
+			if id, ok := option.(*dns.EDNS0_NSID); ok {
+				name, _ := hex.DecodeString(id.Nsid) // the library encoded it
+				return string(name)
+			}
+		}
+	}
+	return ""
+}
+
+func (d DNS) fromHost(network string, timeout time.Duration) route {
 	name := fmt.Sprintf("at %s over %s", d.Port.Address(), strings.ToUpper(network))
-	return route{name, func(ctx context.Context, question *dns.Msg) (*dns.Msg, error) {
-		client := dns.Client{Net: network, Timeout: lookupTimeout}
+	return route{name, timeout, func(ctx context.Context, question *dns.Msg) (*dns.Msg, error) {
+		client := dns.Client{Net: network, Timeout: timeout}
 		connection, err := client.DialContext(ctx, d.Port.Address())
 		if err != nil {
 			return nil, err
@@ -88,9 +107,7 @@ func (d DNS) fromHost(network string) route {
 }
 
 func (d DNS) throughPod(pod corev1.Pod) route {
-	return route{"through pod " + pod.Name, func(ctx context.Context, question *dns.Msg) (*dns.Msg, error) {
-		ctx, hangUp := context.WithCancel(ctx)
-		defer hangUp()
+	return route{"through pod " + pod.Name, requestTimeout, func(ctx context.Context, question *dns.Msg) (*dns.Msg, error) {
 		stream, err := d.Kube.DialPod(ctx, pod, dnsPort)
 		if err != nil {
 			return nil, err

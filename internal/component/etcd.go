@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -130,11 +131,11 @@ func (e Etcd) Check(ctx context.Context) error {
 // incarnation changes whenever etcd's process is another one.
 func (e Etcd) incarnation(ctx context.Context) (string, error) {
 	pods, err := e.Kube.Pods(ctx, e.Workload())
-	var ids string
+	var ids []string
 	for _, pod := range pods {
 		for _, container := range pod.Status.ContainerStatuses {
-			ids += container.ContainerID
+			ids = append(ids, container.ContainerID)
 		}
 	}
-	return ids, err
+	return strings.Join(ids, " "), err
 }

@@ -78,7 +78,7 @@ func (e Etcd) borrow(ctx context.Context, entries []skydns.Entry, use func() err
 
 // call gives request a connection of its own, since one from before a reset would be backing off.
 func (e Etcd) call(ctx context.Context, request func(context.Context, *clientv3.Client) error) error {
-	ctx, cancel := withRequestTimeout(ctx)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	// A dial made before kube-proxy has caught up gets no answer at all, so it is soon given up for another.
 	redial := grpc.ConnectParams{

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"devstack/internal/await"
@@ -55,12 +56,12 @@ func (e Engine) awaitBootLine(ctx context.Context, node Node) error {
 		_ = cmd.Wait() // killed, as intended
 	}()
 
-	var seen string
+	var seen strings.Builder
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		if bootLine.Match(lines.Bytes()) {
 			return nil
 		}
-		seen += lines.Text() + "\n"
+		fmt.Fprintln(&seen, lines.Text())
 	}
-	return fmt.Errorf("node %s did not boot; its last lines:\n%s", node.Name, lastLines(seen))
+	return fmt.Errorf("node %s did not boot; its last lines:\n%s", node.Name, lastLines(seen.String()))
 }

@@ -2,8 +2,10 @@ package kind
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
@@ -46,50 +48,51 @@ type PortMapping struct {
 // Create makes the cluster and writes its kubeconfig to the path. It does not wait for the nodes to be Ready.
 // After a failure the nodes stay, marked, for a look inside and for Delete.
 func (e Engine) Create(ctx context.Context, spec Spec, kubeconfig string) error {
-	_, err := uncancellable(ctx, func() (struct{}, error) {
-		return struct{}{}, e.provider().Create(spec.Name,
+	var returned atomic.Bool
+	err := await.Uncancellable(ctx, func() error {
+		defer returned.Store(true)
+		return e.provider().Create(spec.Name,
 			cluster.CreateWithV1Alpha4Config(spec.config()),
 			cluster.CreateWithKubeconfigPath(kubeconfig),
 			cluster.CreateWithRetain(true))
 	})
-	switch failed := kindexec.RunErrorForError(err); {
-	case err == nil:
+	if err == nil {
 		return nil
-	case failed != nil:
-		return fmt.Errorf("kind could not create the cluster: %w\n%s%s", err, lastLines(string(failed.Output)), e.nodeLogs(ctx, spec))
-	default:
-		return fmt.Errorf("kind had not finished creating the cluster: %w%s", err, e.nodeLogs(ctx, spec))
 	}
+
+	after, cancel := await.Aftermath(ctx)
+	defer cancel()
+	// The engine lists a container only some seconds after kind asked for it. Until then a Delete would miss it.
+	var made Cluster
+	_ = await.Poll(after, func() (err error) {
+		over := returned.Load()
+		if made, err = e.Find(after, spec.Name); err == nil && !over && len(made.Nodes) <= spec.Workers {
+			return errors.New("nodes may still appear")
+		}
+		return err
+	})
+	var output string
+	if failed := kindexec.RunErrorForError(err); failed != nil {
+		output = "\n" + lastLines(string(failed.Output))
+	}
+	return fmt.Errorf("kind did not finish creating the cluster: %w%s%s", err, output, e.failedNodeLogs(after, made))
 }
 
 // Kubeconfig reads the admin's kubeconfig from a booted cluster.
 func (e Engine) Kubeconfig(ctx context.Context, c Cluster) ([]byte, error) {
-	config, err := uncancellable(ctx, func() (string, error) { return e.provider().KubeConfig(c.Name, false) })
-	return []byte(config), err
+	var config string
+	err := await.Uncancellable(ctx, func() (err error) {
+		config, err = e.provider().KubeConfig(c.Name, false)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig from the control plane: %w", err)
+	}
+	return []byte(config), nil
 }
 
 func (e Engine) provider() *cluster.Provider {
 	return cluster.NewProvider(cluster.ProviderWithDocker(), cluster.ProviderWithLogger(logger{report: e.report}))
-}
-
-// uncancellable stops waiting for a call into kind, which takes no context. The call goes on until the process ends.
-func uncancellable[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	type outcome struct {
-		value T
-		err   error
-	}
-	done := make(chan outcome, 1)
-	go func() {
-		value, err := call()
-		done <- outcome{value, err}
-	}()
-	select {
-	case o := <-done:
-		return o.value, o.err
-	case <-ctx.Done():
-		var none T
-		return none, context.Cause(ctx)
-	}
 }
 
 func (s Spec) config() *v1alpha4.Cluster {
@@ -118,15 +121,12 @@ func (s Spec) config() *v1alpha4.Cluster {
 	return config
 }
 
-// nodeLogs returns the last words of nodes that have exited, which kind's error leaves out.
-func (e Engine) nodeLogs(ctx context.Context, spec Spec) string {
-	ctx, cancel := await.Aftermath(ctx)
-	defer cancel()
-	c, _ := e.Find(ctx, spec.Name)
+// failedNodeLogs returns the last words of nodes that did not boot or have exited, which kind's error leaves out.
+func (e Engine) failedNodeLogs(ctx context.Context, c Cluster) string {
 	var text strings.Builder
-	for _, node := range c.Stopped() {
-		if log, _ := e.output(ctx, "logs", node.id); len(log) > 0 {
-			fmt.Fprintf(&text, "\nnode %s has exited; its last lines:\n%s", node.Name, lastLines(string(log)))
+	for _, node := range c.Nodes {
+		if log, _ := e.output(ctx, "logs", node.id); len(log) > 0 && (!node.Running() || !bootLine.Match(log)) {
+			fmt.Fprintf(&text, "\nthe last lines of node %s:\n%s", node.Name, lastLines(string(log)))
 		}
 	}
 	return text.String()

@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/transport/spdy"
+
+	"devstack/internal/await"
 )
 
 const forwardProtocol = "portforward.k8s.io"
@@ -16,6 +18,19 @@ const forwardProtocol = "portforward.k8s.io"
 // DialPod opens one TCP connection to a pod's port through the API server, because on Docker Desktop the host cannot
 // reach a pod's address. It opens no port on the host, and is closed when ctx ends.
 func (c *Client) DialPod(ctx context.Context, pod corev1.Pod, port int) (io.ReadWriter, error) {
+	var stream io.ReadWriter
+	// Opening a stream on a connection that has just been closed blocks for 30 s.
+	err := await.Uncancellable(ctx, func() (err error) {
+		stream, err = c.forward(ctx, pod, port)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("forwarding to pod %s: %w", pod.Name, err)
+	}
+	return stream, nil
+}
+
+func (c *Client) forward(ctx context.Context, pod corev1.Pod, port int) (io.ReadWriter, error) {
 	transport, upgrader, err := spdy.RoundTripperFor(c.config)
 	if err != nil {
 		return nil, err
@@ -27,7 +42,7 @@ func (c *Client) DialPod(ctx context.Context, pod corev1.Pod, port int) (io.Read
 	}
 	connection, _, err := spdy.Negotiate(upgrader, &http.Client{Transport: transport}, request, forwardProtocol)
 	if err != nil {
-		return nil, fmt.Errorf("forwarding to pod %s: %w", pod.Name, err)
+		return nil, err
 	}
 	context.AfterFunc(ctx, func() { _ = connection.Close() })
 
@@ -39,7 +54,7 @@ func (c *Client) DialPod(ctx context.Context, pod corev1.Pod, port int) (io.Read
 		headers.Set(corev1.PortHeader, strconv.Itoa(port))
 		headers.Set(corev1.PortForwardRequestIDHeader, "0")
 		if stream, err = connection.CreateStream(headers); err != nil {
-			return nil, fmt.Errorf("forwarding to pod %s: %w", pod.Name, err)
+			return nil, err
 		}
 	}
 	return stream, nil

@@ -7,14 +7,20 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
+const listTimeout = 30 * time.Second
+
 // Logs copies the logs of the workload's pods to out, each line behind its pod's name if there are several.
 // With follow it returns when those pods have ended.
 func (c *Client) Logs(ctx context.Context, w Workload, follow bool, out io.Writer) error {
-	pods, err := c.Pods(ctx, w)
+	// The streams have no deadline: they last as long as their reader wants.
+	listing, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	pods, err := c.Pods(listing, w)
 	if err != nil {
 		return err
 	}

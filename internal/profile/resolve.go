@@ -12,6 +12,8 @@ import (
 const (
 	defaultZone = "devstack.test"
 	maxWorkers  = 20
+	// Leaves room for names in the zone, within DNS's 253 characters.
+	maxZoneLength = 200
 	// kind adds "-control-plane" to make a host name, which has at most 63 characters.
 	maxNameLength = 49
 )
@@ -100,6 +102,9 @@ func (r resolver) zones(p *Profile) {
 		if len(validation.IsDNS1123Subdomain(zone)) > 0 || slices.ContainsFunc(strings.Split(zone, "."), unusableLabel) {
 			r.problem("dns.zones", "%q cannot be a zone; use a DNS name such as %s, without the label \"any\"", written, defaultZone)
 			continue
+		}
+		if len(zone) > maxZoneLength {
+			r.problem("dns.zones", "a zone has %d characters; use at most %d", len(zone), maxZoneLength)
 		}
 		for _, taken := range []string{"cluster.local", "in-addr.arpa", "ip6.arpa"} {
 			if strings.HasSuffix("."+zone, "."+taken) || strings.HasSuffix(taken, "."+zone) {

@@ -100,12 +100,20 @@ func (s Stack) createCluster(ctx context.Context, rec *record) error {
 			Ports:         rec.Cluster.Ports.mappings(),
 		}, s.dir.Path(kubeconfigFile))
 	})
-	if err != nil && !errors.Is(err, context.Canceled) {
+	switch {
+	case err == nil:
+		rec.Phase = installing
+		return s.save(rec)
+	case errors.Is(ctx.Err(), context.Canceled):
+		// Nothing went wrong with it that would be worth a look.
+		ctx, cancel := await.Aftermath(ctx)
+		defer cancel()
+		cluster, findErr := s.engine.Find(ctx, s.name)
+		if findErr != nil || len(cluster.Nodes) > 0 && cluster.StackID != rec.ID {
+			return errors.Join(err, findErr)
+		}
+		return errors.Join(err, s.remove(ctx, cluster))
+	default:
 		return fmt.Errorf("%w\nWhat was made is kept for a look inside; the next up replaces it, and %s removes it", err, s.command("down"))
 	}
-	if err != nil {
-		return err
-	}
-	rec.Phase = installing
-	return s.save(rec)
 }

@@ -9,48 +9,13 @@ import (
 	"devstack/internal/kind"
 )
 
-// Stacks returns, by name, every stack that has files here or a marked cluster in the engine.
-func (h Host) Stacks(ctx context.Context) ([]Stack, error) {
-	stacks, _, err := h.find(ctx)
-	return stacks, err
-}
-
-// List returns the status of every stack. One that cannot be read is listed with the reason.
-func (h Host) List(ctx context.Context) ([]Status, error) {
-	stacks, clusters, err := h.find(ctx)
-	if err != nil {
-		return nil, err
-	}
-	all := make([]Status, len(stacks))
-	var looks sync.WaitGroup
-	for i, s := range stacks {
-		looks.Go(func() {
-			var err error
-			if all[i], err = s.status(ctx, clusters[s.name]); err != nil {
-				all[i].Message = err.Error()
-			}
-		})
-	}
-	looks.Wait()
-	return all, nil
-}
-
-func (h Host) find(ctx context.Context) ([]Stack, map[string]kind.Cluster, error) {
+// Stacks returns the stacks that have files here. Others in the same engine may be another user's or another job's.
+func (h Host) Stacks() ([]Stack, error) {
 	names, err := h.home.Names()
-	if err != nil {
-		return nil, nil, err
-	}
-	all, err := h.engine.List(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	marked := map[string]kind.Cluster{}
-	for _, cluster := range all {
-		if cluster.StackID != "" {
-			marked[cluster.Name] = cluster
-		}
-	}
-	names = slices.AppendSeq(names, maps.Keys(marked))
+	return h.named(names), err
+}
+
+func (h Host) named(names []string) []Stack {
 	slices.Sort(names)
 	var stacks []Stack
 	for _, name := range slices.Compact(names) {
@@ -59,5 +24,38 @@ func (h Host) find(ctx context.Context) ([]Stack, map[string]kind.Cluster, error
 			stacks = append(stacks, s)
 		}
 	}
-	return stacks, marked, nil
+	return stacks
+}
+
+// List returns the status of every stack that has files here or a marked cluster in the engine. One that cannot be
+// read is listed with the reason.
+func (h Host) List(ctx context.Context) ([]Status, error) {
+	names, err := h.home.Names()
+	if err != nil {
+		return nil, err
+	}
+	clusters, err := h.engine.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	marked := map[string]kind.Cluster{}
+	for _, cluster := range clusters {
+		if cluster.StackID != "" {
+			marked[cluster.Name] = cluster
+		}
+	}
+
+	stacks := h.named(slices.AppendSeq(names, maps.Keys(marked)))
+	all := make([]Status, len(stacks))
+	var looks sync.WaitGroup
+	for i, s := range stacks {
+		looks.Go(func() {
+			var err error
+			if all[i], err = s.status(ctx, marked[s.name]); err != nil {
+				all[i].Message = err.Error()
+			}
+		})
+	}
+	looks.Wait()
+	return all, nil
 }

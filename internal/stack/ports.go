@@ -18,7 +18,7 @@ const (
 	// A stack takes one aligned block of host ports, so that two which choose at the same moment rarely meet. The range
 	// is below those from which systems give ports to outgoing connections, which could take a stopped stack's.
 	firstHostPort = 20000
-	blockCount    = 600
+	blockCount    = 500
 	blockSize     = 20
 	// Kubernetes gives out the lowest 86 node ports last. These avoid 30000 and 30080, which people pick by hand.
 	firstNodePort = 30050
@@ -115,16 +115,16 @@ func choosePorts(p profile.Profile, preferred int, inUse func(port int) error) (
 // portCheck returns the inUse of choosePorts. Other stacks keep their ports while stopped. Those in leaving are held by
 // this stack's old cluster, which will be gone.
 func (s Stack) portCheck(ctx context.Context, leaving []int) (func(port int) error, error) {
-	names, err := s.home.Names()
+	stacks, err := s.Stacks()
 	if err != nil {
 		return nil, err
 	}
 	holders := map[int]string{}
-	for _, name := range names {
+	for _, other := range stacks {
 		// A stack whose record cannot be read is not this one's problem.
-		if other, _ := (Stack{Host: s.Host, name: name, dir: s.home.Dir(name)}).record(); other != nil && name != s.name {
-			for _, port := range other.Cluster.Ports.onHost() {
-				holders[port] = name
+		if rec, _ := other.record(); rec != nil && other.name != s.name {
+			for _, port := range rec.Cluster.Ports.onHost() {
+				holders[port] = other.name
 			}
 		}
 	}

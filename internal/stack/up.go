@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -104,7 +105,10 @@ func (s Stack) resume(ctx context.Context) (kind.Cluster, error) {
 		if err != nil {
 			return err
 		}
-		return await.Poll(ctx, func() error { return client.Readyz(ctx) })
+		if err := await.Poll(ctx, func() error { return client.Readyz(ctx) }); err != nil {
+			return fmt.Errorf("%w\nThe engine must publish ports on this machine; if it does, --recreate replaces the cluster", err)
+		}
+		return nil
 	}
 	if len(cluster.Stopped()) > 0 {
 		err = progress.Step(s.report, "Resume the cluster", work)
@@ -161,6 +165,12 @@ func (s Stack) adopt(ctx context.Context, rec record, given profile.Loaded, clus
 		if r.kcp.ImageFingerprint, err = s.engine.Load(ctx, cluster, p.KCP.Image); err != nil {
 			return nil, err
 		}
+	}
+	if before.Etcd.Enabled && p.Etcd.Enabled && before.Etcd.Gateway != p.Etcd.Gateway {
+		s.report.Notef("etcd.gateway has changed, so etcd's pod is replaced and its data goes")
+	}
+	if before.KCP.Enabled && p.KCP.Enabled && before.KCP.Image != p.KCP.Image {
+		s.report.Notef("kcp's image has changed from %s, so its pod is replaced and its data goes", before.KCP.Image)
 	}
 	return r, nil
 }

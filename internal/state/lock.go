@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -41,13 +42,13 @@ func (h Home) Lock(ctx context.Context, name string, waiting func()) (unlock fun
 // tryLock returns nil if the lock is taken. Holders remove the file, so that nothing is left after the last stack;
 // a lock on a file that is no longer at its path is therefore no lock.
 func tryLock(path string) (*flock.Flock, error) {
-	if err := os.MkdirAll(filepath.Dir(path), dirMode); err != nil {
-		return nil, err
-	}
 	lock := flock.New(path, flock.SetPermissions(fileMode))
-	locked, err := lock.TryLock()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+	locked, err := false, os.MkdirAll(filepath.Dir(path), dirMode)
+	if err == nil {
+		locked, err = lock.TryLock()
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
+		return nil, nil // another holder made or removed the folder meanwhile
 	}
 	if !locked {
 		return nil, err
@@ -67,5 +68,5 @@ func release(lock *flock.Flock) {
 	if stillThere {
 		_ = os.Remove(lock.Path())
 	}
-	_ = os.Remove(filepath.Dir(lock.Path())) // succeeds only when the last stack is gone
+	_ = syscall.Rmdir(filepath.Dir(lock.Path())) // succeeds only when the last stack is gone
 }

@@ -19,6 +19,7 @@ provide_image() {
   new_root
   "$builder" "$name" "$@" >&2
   rm -rf --one-file-system "$scratch"
+  docker image prune --force --filter label=testbed.key >/dev/null
   say "built image $name in $((SECONDS - started)) s"
 }
 

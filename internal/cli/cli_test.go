@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// isolate gives the test an empty working folder and home, and a PATH without an engine.
+func isolate(t *testing.T) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
+	t.Chdir(dir)
+	for _, name := range []string{"DEVSTACK_NAME", "DEVSTACK_HOME", "DEVSTACK_NODE_IMAGE", "DEVSTACK_KCP_IMAGE", "XDG_CONFIG_HOME", "XDG_STATE_HOME"} {
+		t.Setenv(name, "")
+	}
+	t.Setenv("HOME", dir)
+	t.Setenv("PATH", dir)
+	return dir
+}
+
+func write(t *testing.T, path, content string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// want runs a command line. The phrase is looked for on stdout after a success, and on stderr otherwise.
+func want(t *testing.T, line string, status int, phrase string) {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	got := Run(t.Context(), append([]string{}, strings.Fields(line)...), &stdout, &stderr)
+	where, other := stderr.String(), stdout.String()
+	if status == exitDone {
+		where, other = other, where
+	}
+	if got != status || !strings.Contains(where, phrase) || other != "" {
+		t.Errorf("devstack %s: exit %d, want %d with %q\nstdout: %s\nstderr: %s", line, got, status, phrase, &stdout, &stderr)
+	}
+}
+
+func TestBadUsageExits2WithoutAnEngineAndLeavesNoFile(t *testing.T) {
+	dir := isolate(t)
+	for line, phrase := range map[string]string{
+		"rest":                      "did you mean reset?",
+		"dns ad":                    "did you mean add?",
+		"up kcp":                    `unexpected argument "kcp"`,
+		"up --bogus":                "devstack up --help",
+		"up -q -v":                  "quiet verbose",
+		"up --timeout 0":            "above zero",
+		"up --profile kpc":          `did you mean "kcp"?`,
+		"up --set etcd.replicas=2":  "one replica on an emptyDir",
+		"up --name ../escape":       "cannot be a stack's name",
+		"down --name ..":            "cannot be a stack's name",
+		"down --name=":              "--name is empty",
+		"down --all --name a":       "give one of them",
+		"status -o yaml":            "use text or json",
+		"env --format csh":          "use one of sh, fish",
+		"exec":                      "too few arguments",
+		"dns add web.devstack.test": "dns add NAME TYPE VALUE...",
+		"completion csh":            "use bash, zsh",
+	} {
+		want(t, line, exitRefused, phrase)
+	}
+	t.Setenv("DEVSTACK_KCP_IMAGE", "not an image")
+	want(t, "up", exitRefused, "DEVSTACK_KCP_IMAGE")
+
+	err := filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			t.Errorf("%s was left", path)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestWhatNeedsNoEngine(t *testing.T) {
+	isolate(t)
+	want(t, "", exitDone, "Available Commands")
+	want(t, "version", exitDone, "default node image kindest/node:v1.37")
+	want(t, "version -o json", exitDone, `"kcpImage": "ghcr.io/kcp-dev/kcp:v0.32.3"`)
+	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
+		want(t, "completion "+shell, exitDone, "# "+shell+" completion")
+	}
+}
+
+func TestNoEngine(t *testing.T) {
+	isolate(t)
+	for _, line := range []string{"up", "down", "status", "list"} {
+		want(t, line, exitFailed, "no docker command on PATH.\nInstall Docker")
+	}
+	write(t, "docker", "#!/bin/sh\necho 'Cannot connect to the Docker daemon' >&2; exit 1\n")
+	want(t, "up", exitFailed, "no container engine answers: docker ps: Cannot connect to the Docker daemon\nStart Docker")
+	write(t, "docker", "#!/bin/sh\necho 'dial unix: Permission denied' >&2; exit 1\n")
+	want(t, "up", exitFailed, "usermod")
+}
+
+func TestWhereTheNameComesFrom(t *testing.T) {
+	isolate(t)
+	wantName := func(flags, name string) {
+		t.Helper()
+		want(t, "env "+flags, exitFailed, "there is no stack "+name+";")
+	}
+	wantName("", "devstack")
+	write(t, ".config/devstack/config.yaml", "name: from-config\n")
+	wantName("", "from-config")
+	write(t, "devstack.yaml", "apiVersion: devstack/v1\nname: from-project\n")
+	wantName("", "from-project")
+
+	write(t, "devstack.yaml", "name: [")
+	want(t, "down", exitRefused, "devstack.yaml:1:7")
+	t.Setenv("DEVSTACK_NAME", "from-variable")
+	wantName("", "from-variable")
+	wantName("--name from-flag", "from-flag")
+
+	write(t, ".config/devstack/config.yaml", "nodeImgae: x\n")
+	want(t, "env", exitRefused, "takes the keys name, home, nodeImage and kcpImage")
+}
+
+// Every later devstack must read the record under testdata/format-1, so that file never changes.
+func TestStoredStateOfFormat1(t *testing.T) {
+	home, err := filepath.Abs("testdata/format-1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	isolate(t)
+	write(t, ".config/devstack/config.yaml", "home: "+home+"\n")
+	want(t, "env --format github", exitDone, "DEVSTACK_NAME=devstack\nDNS_SERVER=127.0.0.1:21902\n"+
+		"ETCDCTL_ENDPOINTS=http://127.0.0.1:21901\nETCD_CLUSTER_IP=10.96.0.11\nETCD_ENDPOINT=http://127.0.0.1:21901\n"+
+		"KCP_KUBECONFIG="+home+"/stacks/devstack/kcp.kubeconfig\nKUBECONFIG="+home+"/stacks/devstack/kubeconfig\n")
+
+	t.Setenv("DEVSTACK_HOME", "elsewhere")
+	want(t, "env", exitFailed, "there is no stack")
+}
+
+func TestQuoting(t *testing.T) {
+	const value = "/it's $HOME/`a` \"b\" \\\nEND"
+	output, err := exec.CommandContext(t.Context(), "sh", "-c", assignment("sh", "V", value)+`; printf %s "$V"`).Output()
+	if err != nil || string(output) != value {
+		t.Errorf("sh read %q, %v", output, err)
+	}
+	for format, want := range map[string]string{
+		"fish":       "set -gx V '/it\\'s $HOME/`a` \"b\" \\\\\nEND';",
+		"powershell": "$env:V = '/it''s $HOME/`a` \"b\" \\\nEND'",
+		"dotenv":     "V=\"/it's \\$HOME/`a` \\\"b\\\" \\\\\\nEND\"",
+		"github":     "V<<END_\n" + value + "\nEND_",
+	} {
+		if got := assignment(format, "V", value); got != want {
+			t.Errorf("%s: got %s, want %s", format, got, want)
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// rules says which of the project's packages each one may import, and which libraries live in it alone.
+var rules = map[string]struct{ mayImport, soleHomeOf string }{
+	"cmd/devstack":        {mayImport: "cli"},
+	"internal/cli":        {"component kind profile progress stack state ui", "github.com/spf13/"},
+	"internal/stack":      {mayImport: "await component kind kube kubeconfig profile progress skydns state"},
+	"internal/component":  {"await kube kubeconfig pki profile skydns", "go.etcd.io/ github.com/miekg/dns"},
+	"internal/kind":       {"await progress", "sigs.k8s.io/kind"},
+	"internal/kube":       {mayImport: "await"},
+	"internal/kubeconfig": {mayImport: "await pki state"},
+	"internal/profile":    {"profiles", "github.com/goccy/go-yaml"},
+	"internal/state":      {soleHomeOf: "github.com/gofrs/flock"},
+	"internal/ui":         {soleHomeOf: "golang.org/x/term"},
+	"internal/await":      {},
+	"internal/pki":        {},
+	"internal/progress":   {},
+	"internal/skydns":     {},
+	"profiles":            {},
+}
+
+func goList(t *testing.T, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)
+	cmd.Dir = ".."
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(output)
+}
+
+func TestImportsGoOneWay(t *testing.T) {
+	seen := 0
+	for line := range strings.Lines(goList(t, "-f", `{{if .GoFiles}}{{.ImportPath}} {{join .Imports " "}}{{end}}`, "./...")) {
+		fields := strings.Fields(line)
+		pkg := strings.TrimPrefix(fields[0], "devstack/")
+		rule, known := rules[pkg]
+		if !known {
+			t.Errorf("%s has no rule here", pkg)
+			continue
+		}
+		seen++
+		for _, imported := range fields[1:] {
+			own, isOwn := strings.CutPrefix(imported, "devstack/")
+			if isOwn && !slices.Contains(strings.Fields(rule.mayImport), strings.TrimPrefix(own, "internal/")) {
+				t.Errorf("%s may not import %s", pkg, own)
+			}
+			for home, other := range rules {
+				for library := range strings.FieldsSeq(other.soleHomeOf) {
+					if home != pkg && strings.HasPrefix(imported, library) {
+						t.Errorf("%s imports %s, which belongs in %s", pkg, imported, home)
+					}
+				}
+			}
+		}
+	}
+	if seen != len(rules) {
+		t.Errorf("%d packages for %d rules", seen, len(rules))
+	}
+}
+
+// A replace line would break `go install`.
+func TestNoModuleIsReplaced(t *testing.T) {
+	if replaced := goList(t, "-deps", "-f", "{{with .Module}}{{if .Replace}}{{.Path}}{{end}}{{end}}", "./..."); replaced != "" {
+		t.Errorf("go.mod replaces:\n%s", replaced)
+	}
+}
