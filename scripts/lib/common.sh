@@ -30,3 +30,17 @@ build_devstack() {
   require_go
   with_go_flags go -C "$repo" build -o "$1" ./cmd/devstack
 }
+
+# published_images_available DEVSTACK: is there an engine that has, or can pull, the node image that DEVSTACK would use?
+published_images_available() {
+  local image
+  has docker && docker version >/dev/null 2>&1 || return 1
+  image=${DEVSTACK_NODE_IMAGE:-$("$1" version | sed -n 's/^default node image //p')}
+  docker image inspect "$image" >/dev/null 2>&1 || docker pull "$image" >&2
+}
+
+announce_testbed() {
+  say "no container engine here can get the published images, so this uses the test bed (docs/testing.md)."
+  say "If they are missing, it installs the Debian packages runc, iptables, iproute2 and mmdebstrap, and puts a Docker"
+  say "engine and images built from source into $cache. The first time takes about 15 minutes."
+}

@@ -1,0 +1,127 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"testing"
+
+	"sigs.k8s.io/kind/pkg/cluster"
+)
+
+func TestAnotherToolsClusterIsLeftAlone(t *testing.T) {
+	s := newStack(t, "foreign")
+	provider := cluster.NewProvider(cluster.ProviderWithDocker())
+	t.Cleanup(func() { check(t, provider.Delete(s.name, s.userKubeconfig)) })
+	check(t, provider.Create(s.name, cluster.CreateWithNodeImage(s.images(t).NodeImage),
+		cluster.CreateWithKubeconfigPath(s.userKubeconfig), cluster.CreateWithStopBeforeSettingUpKubernetes(true)))
+
+	for _, verb := range []string{"start", "kill"} {
+		docker(t, verb, s.controlPlane())
+		describe := words("inspect --format", "{{.Id}} {{.State.Status}} {{.State.StartedAt}}", s.controlPlane())
+		before := docker(t, describe...)
+		s.exits(t, 2, words("up"), "devstack did not make it", "--name")
+		s.exits(t, 2, words("up --recreate --yes"), "devstack did not make it")
+		s.exits(t, 1, words("reset"), "there is no stack")
+		s.exits(t, 0, words("down"), "left alone")
+		s.wantState(t, "absent")
+		if slices.ContainsFunc(decode[[]status](t, s.ok(t, "list", "-o", "json")), func(other status) bool { return other.Name == s.name }) {
+			t.Error("list shows it as a stack")
+		}
+		if after := docker(t, describe...); after != before {
+			t.Errorf("the node was %q, and is %q", before, after)
+		}
+	}
+}
+
+func TestUnfinishedCreation(t *testing.T) {
+	s, step := newStack(t, "unfinished"), steps{t}
+
+	step.do("Ctrl-C leaves nothing", func(t *testing.T) {
+		up := s.command(t.Context(), "devstack", "up")
+		check(t, up.Start())
+		eventually(t, "a node", func() error {
+			if len(s.containers(t)) == 0 {
+				return errors.New("none yet")
+			}
+			return nil
+		})
+		check(t, up.Process.Signal(os.Interrupt))
+		if err := up.Wait(); up.ProcessState.ExitCode() != 130 {
+			t.Errorf("up ended with %v", err)
+		}
+		s.wantNothingLeft(t)
+	})
+
+	step.do("a node that dies shows its last words", func(t *testing.T) {
+		image := unique("e2e-not-a-node")
+		scriptImage(t, image, "echo no systemd here; exit 1")
+		s.exits(t, 1, words("up --set cluster.image="+image), "did not finish creating", "no systemd here")
+		s.wantState(t, "partial")
+		s.downLeavesNothing(t)
+	})
+
+	step.do("an image that cannot be had leaves nothing", func(t *testing.T) {
+		s.exits(t, 1, words("up --profile kcp --set kcp.image="+startRegistry(t)+"/absent:v1"), "cannot get image")
+		s.wantNothingLeft(t)
+	})
+}
+
+func TestChosenAddressesOnTwoNodes(t *testing.T) {
+	s, step := newStack(t, "two"), steps{t}
+	worker := s.name + "-worker"
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	check(t, err)
+	port := listener.Addr().(*net.TCPAddr).Port
+	s.writeFile(t, "devstack.yaml", fmt.Sprintf("apiVersion: devstack/v1\ncluster: {workers: 1}\n"+
+		"etcd: {clusterIP: 10.100.200.84, hostPort: %d}\n", port))
+
+	step.do("a taken port is refused", func(t *testing.T) {
+		s.exits(t, 2, words("up"), fmt.Sprintf("etcd.hostPort: port %d is taken", port))
+		s.wantNothingLeft(t)
+		check(t, listener.Close())
+	})
+
+	step.do("up replaces a cluster that ran out of time", func(t *testing.T) {
+		pulled(t, s.images(t).NodeImage)
+		s.exits(t, 1, words("up --timeout 5s"), "timed out after 5s")
+		s.wantState(t, "partial")
+		got := decode[status](t, s.ok(t, "up", "-o", "json"))
+		if !slices.Equal(got.Nodes, []readiness{{s.controlPlane(), true, ""}, {worker, true, ""}}) ||
+			got.Env["ETCD_ENDPOINT"] != fmt.Sprint("http://127.0.0.1:", port) || got.Env["ETCD_CLUSTER_IP"] != "10.100.200.84" {
+			t.Errorf("up printed %+v", got)
+		}
+	})
+
+	step.do("a pod on the worker reaches etcd and its records", func(t *testing.T) {
+		s.etcdctlInPod(t, worker, "put", "/skydns/test/devstack/theirs", `{"host": "192.0.2.7"}`)
+		s.wantAddressesInPod(t, worker, map[string]string{"theirs.devstack.test": "192.0.2.7", "kubernetes.default": "10.100.0.1"})
+	})
+
+	step.do("images reach every node", func(t *testing.T) {
+		s.ok(t, "up", "--set", "kcp.enabled=true")
+		for _, node := range []string{s.controlPlane(), worker} {
+			docker(t, "exec", node, "crictl", "inspecti", s.images(t).KCPImage)
+		}
+	})
+
+	step.do("status notices a stopped worker at once", func(t *testing.T) {
+		docker(t, "kill", worker)
+		if nodes := s.wantState(t, "degraded").Nodes; !nodes[0].Ready || nodes[1].Ready {
+			t.Errorf("the nodes are %+v", nodes)
+		}
+	})
+
+	step.do("recreate makes the new cluster on the same ports", func(t *testing.T) {
+		before := s.env(t)
+		s.ok(t, "up", "--recreate", "--set", "cluster.workers=0")
+		if after := s.env(t); len(s.containers(t)) != 1 || after["DNS_SERVER"] != before["DNS_SERVER"] || after["ETCD_ENDPOINT"] != before["ETCD_ENDPOINT"] {
+			t.Errorf("the variables were %v, and are %v on %v", before, after, s.containers(t))
+		}
+		s.downLeavesNothing(t)
+	})
+}

@@ -1,0 +1,133 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// wantFailedChecks waits for a staged fault to bite, and wants exactly these checks to fail with the phrase.
+func (s *stack) wantFailedChecks(t *testing.T, phrase string, want ...string) {
+	t.Helper()
+	var r result
+	eventually(t, "a check to fail", func() error {
+		if r = s.run(t, "check", "-o", "json"); r.status != 1 || !strings.Contains(r.stderr, phrase) {
+			return errors.New(r.stdout + r.stderr)
+		}
+		return nil
+	})
+	type outcome struct {
+		Name   string
+		Passed bool
+	}
+	var failed []string
+	for _, c := range decode[struct{ Checks []outcome }](t, r.stdout).Checks {
+		if !c.Passed {
+			failed = append(failed, c.Name)
+		}
+	}
+	if !slices.Equal(failed, want) {
+		t.Errorf("the failed checks are %v, want %v:\n%s", failed, want, r.stderr)
+	}
+}
+
+// A Ready pod says nothing about the first three of these faults.
+func (s *stack) testChecksFail(t *testing.T) {
+	kube := s.kube(t)
+
+	t.Run("a dead webhook", func(t *testing.T) {
+		webhooks := kube.AdmissionregistrationV1().ValidatingWebhookConfigurations()
+		_, err := webhooks.Create(t.Context(), &admissionv1.ValidatingWebhookConfiguration{
+			ObjectMeta: metav1.ObjectMeta{Name: "dead"},
+			Webhooks: []admissionv1.ValidatingWebhook{{
+				Name:         "dead.example.com",
+				ClientConfig: admissionv1.WebhookClientConfig{URL: new("https://127.0.0.1:1")},
+				SideEffects:  new(admissionv1.SideEffectClassNone),
+				Rules: []admissionv1.RuleWithOperations{{
+					Operations: []admissionv1.OperationType{admissionv1.Create},
+					Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+				}},
+				AdmissionReviewVersions: []string{"v1"},
+			}},
+		}, metav1.CreateOptions{})
+		check(t, err)
+		s.wantFailedChecks(t, "dead.example.com", "cluster")
+		s.exits(t, 1, words("up --timeout 8s"), "would not be admitted", "dead.example.com", "timed out after 8s")
+		check(t, webhooks.Delete(t.Context(), "dead", metav1.DeleteOptions{}))
+		s.ok(t, "up")
+	})
+
+	t.Run("a deleted Service", func(t *testing.T) {
+		check(t, kube.CoreV1().Services("devstack").Delete(t.Context(), "etcd", metav1.DeleteOptions{}))
+		s.wantFailedChecks(t, "etcd does not answer", "etcd", "dns")
+		if etcd := s.wantState(t, "degraded").Components[0]; etcd.Ready || !strings.Contains(etcd.Message, "does not answer") {
+			t.Errorf("status says of etcd: %+v", etcd)
+		}
+		s.ok(t, "up")
+	})
+
+	t.Run("a cache in the zone", func(t *testing.T) {
+		configMaps := kube.CoreV1().ConfigMaps("kube-system")
+		configMap, err := configMaps.Get(t.Context(), "coredns", metav1.GetOptions{})
+		check(t, err)
+		good := "# somebody's own line\n" + configMap.Data["Corefile"]
+		configMap.Data["Corefile"] = strings.Replace(good, "    etcd {", "    cache 30\n    etcd {", 1)
+		_, err = configMaps.Update(t.Context(), configMap, metav1.UpdateOptions{})
+		check(t, err)
+		check(t, kube.CoreV1().Pods("kube-system").DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: coreDNSPods}))
+		s.wantFailedChecks(t, "instead of the address just written", "dns")
+
+		s.ok(t, "up")
+		configMap, err = configMaps.Get(t.Context(), "coredns", metav1.GetOptions{})
+		check(t, err)
+		if got := configMap.Data["Corefile"]; got != good {
+			t.Errorf("up should mend its own part of the Corefile alone:\n%s", got)
+		}
+	})
+
+	t.Run("etcd scaled to zero", func(t *testing.T) {
+		_, err := kube.AppsV1().StatefulSets("devstack").Patch(t.Context(), "etcd", types.MergePatchType, []byte(`{"spec":{"replicas":0}}`), metav1.PatchOptions{})
+		check(t, err)
+		s.exits(t, 1, words("reset"), "scaled to zero", "devstack up")
+		s.ok(t, "up")
+	})
+}
+
+// The image is rebuilt under one tag, so the second failure also shows that up loads it again.
+func (s *stack) testFailedWait(t *testing.T) {
+	tag := unique("e2e-not-kcp") + ":latest"
+	up := words("up --profile kcp --set kcp.image=" + tag)
+
+	scriptImage(t, tag, "echo cannot go on; exit 3")
+	s.exits(t, 1, up, "kcp is not ready", "keeps crashing", "pod devstack/kcp-0", "last events", "last log lines", "cannot go on")
+	s.wantState(t, "partial")
+
+	scriptImage(t, tag, "echo still thinking; exec sleep 600")
+	s.exits(t, 1, append(up, "--timeout=30s"), "timed out after 30s", "Running but not Ready", "Readiness probe failed", "still thinking")
+
+	s.ok(t, "up", "--profile", "default")
+	s.wantState(t, "ready")
+}
+
+func (s *stack) testResume(t *testing.T) {
+	env := s.env(t)
+	docker(t, "stop", s.controlPlane())
+	s.wantState(t, "stopped")
+	s.exits(t, 1, words("etcd put /key value"), "is stopped", "devstack up")
+	s.exits(t, 1, words("reset"), "is stopped")
+
+	s.exits(t, 0, words("up"), "Resume")
+	s.ok(t, "dns", "add", "back", "A", "192.0.2.1")
+	wantAddresses(t, env["DNS_SERVER"], "back.devstack.test", "192.0.2.1")
+	if after := s.env(t); !maps.Equal(env, after) {
+		t.Errorf("the variables were %v, and are %v", env, after)
+	}
+}

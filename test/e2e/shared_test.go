@@ -1,0 +1,34 @@
+//go:build e2e
+
+package e2e
+
+import "testing"
+
+// TestDefaultStack shares one cluster. Each step leaves it ready, with the default profile.
+func TestDefaultStack(t *testing.T) {
+	s, step := newStack(t, "default"), steps{t}
+	s.ok(t, "up")
+
+	step.do("what up recorded", s.testRecord)
+	step.do("dns", s.testDNS)
+	step.do("etcd", s.testEtcd)
+	step.do("env and exec", s.testEnvAndExec)
+	step.do("logs and list", s.testLogsAndList)
+	step.do("kubeconfig", s.testKubeconfig)
+	step.do("reset", s.testReset)
+	step.do("commands take turns", s.testTurns)
+
+	step.do("refusals change nothing", s.testRefusals)
+	step.do("a profile file", s.testProfileFile)
+	step.do("etcd off and on", s.testWithoutEtcd)
+	step.do("kcp added in place and removed", s.testKCPInPlace)
+
+	step.do("checks can fail", s.testChecksFail)
+	step.do("a failed wait explains itself", s.testFailedWait)
+	step.do("a stopped stack resumes", s.testResume)
+
+	step.do("down removes the merged context and the rest", func(t *testing.T) {
+		s.downLeavesNothing(t, "--all")
+		s.wantUserContexts(t, "work")
+	})
+}
