@@ -48,7 +48,7 @@ func want(t *testing.T, line string, status int, phrase string) {
 func TestBadUsageExits2WithoutAnEngineAndLeavesNoFile(t *testing.T) {
 	dir := isolate(t)
 	for line, phrase := range map[string]string{
-		"rest":                      "did you mean reset?",
+		"rset":                      "did you mean reset",
 		"dns ad":                    "did you mean add?",
 		"up kcp":                    `unexpected argument "kcp"`,
 		"up --bogus":                "devstack up --help",

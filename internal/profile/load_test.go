@@ -147,6 +147,7 @@ func TestProblemsInFiles(t *testing.T) {
 		header + "extends: [p.yaml]\n":                  {"p.yaml:2:11: extends goes in a circle"},
 		header + "extends: [kpc]\n":                     {"p.yaml:2:11: kpc is neither a file nor a built-in profile", `did you mean "kcp"?`},
 		header + "extends: [gone.yaml]":                 {"there is no profile file gone.yaml"},
+		header + "name:\u00a0a\n":                       {"p.yaml:2:6: this is a no-break space"},
 		header + "extends: kcp\n":                       {"extends takes a list"},
 		header + "#" + strings.Repeat("x", maxFileSize): {"over the limit"},
 

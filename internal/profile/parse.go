@@ -2,7 +2,9 @@ package profile
 
 import (
 	"errors"
+	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
@@ -13,6 +15,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// Where YAML needs a space: in the indentation, and after a key or a list's hyphen.
+var noBreakSpace = regexp.MustCompile(`(?m)^ *(-|\w+:)?\x{a0}`)
+
 // parse reads the one YAML document in data. It returns nil, with a problem, if there is none to be had.
 func parse(source string, data []byte, problems *Problems) *node {
 	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(data))
@@ -21,6 +26,12 @@ func parse(source string, data []byte, problems *Problems) *node {
 		return nil
 	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	if found := noBreakSpace.FindStringIndex(text); found != nil {
+		lines := strings.Split(text[:found[1]], "\n")
+		at := position{source, len(lines), utf8.RuneCountInString(lines[len(lines)-1])}
+		problems.add(at, "this is a no-break space, as in text copied from a web page; type an ordinary one")
+		return nil
+	}
 
 	c := converter{source: source, anchors: map[string]*node{}, problems: problems}
 	var found *node

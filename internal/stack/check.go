@@ -97,7 +97,7 @@ func (r *Running) awaitCluster(ctx context.Context) error {
 func (r *Running) awaitParts(ctx context.Context, wipe []string) error {
 	return await.Each(ctx, r.chains(), func(ctx context.Context, chain []part) error {
 		for _, p := range chain {
-			title, prepare := "Start ", p.Start
+			title, prepare := "Wait for ", p.Start
 			if slices.Contains(wipe, p.Name()) {
 				title, prepare = "Wipe ", p.Wipe
 			}
