@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed *.yaml
 var Files embed.FS
+
+// Schema is the JSON Schema of a profile. A test of package profile generates it from the types.
+//
+//go:embed schema.json
+var Schema string

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,13 +23,19 @@ func (e finalError) Unwrap() error { return e.error }
 // Final marks an error that waiting longer would not mend.
 func Final(err error) error { return finalError{err} }
 
+// IsFinal reports whether waiting longer would not mend err.
+func IsFinal(err error) bool {
+	_, final := errors.AsType[finalError](err)
+	return final
+}
+
 // Until calls attempt until it returns nil or a Final error, or ctx ends. Between attempts it calls pause, which
 // returns when another attempt is worth making. When time runs out, the error has the last attempt's reason.
 func Until(ctx context.Context, attempt func() error, pause func()) error {
 	var reason error
 	for {
 		err := attempt()
-		if _, final := errors.AsType[finalError](err); err == nil || final {
+		if err == nil || IsFinal(err) {
 			return err
 		}
 		// An attempt that was cut short knows less than the one before it.
@@ -43,11 +50,14 @@ func Until(ctx context.Context, attempt func() error, pause func()) error {
 }
 
 // Poll is Until for what cannot be watched, such as a port beginning to answer.
-func Poll(ctx context.Context, attempt func() error) error {
+func Poll(ctx context.Context, attempt func() error) error { return Every(ctx, pollInterval, attempt) }
+
+// Every is Poll with a pause of the caller's choosing.
+func Every(ctx context.Context, pause time.Duration, attempt func() error) error {
 	return Until(ctx, attempt, func() {
 		select {
 		case <-ctx.Done():
-		case <-time.After(pollInterval):
+		case <-time.After(pause):
 		}
 	})
 }
@@ -79,6 +89,58 @@ func Each[T any](ctx context.Context, items []T, task func(context.Context, T) e
 		tasks = append(tasks, func(ctx context.Context) error { return task(ctx, item) })
 	}
 	return All(ctx, tasks...)
+}
+
+// Limited is Each with at most limit tasks running at a time. None starts after a failure.
+func Limited[T any](ctx context.Context, limit int, items []T, task func(context.Context, T) error) error {
+	var taken atomic.Int64
+	return Each(ctx, make([]struct{}, min(limit, len(items))), func(ctx context.Context, _ struct{}) error {
+		for i := taken.Add(1) - 1; i < int64(len(items)); i = taken.Add(1) - 1 {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			if err := task(ctx, items[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Task is one node of a Graph.
+type Task struct {
+	Name string
+	// Needs names the tasks that must succeed first. They must not go in a circle.
+	Needs []string
+	Run   func(context.Context) error
+}
+
+// Graph is All for tasks that wait for each other. One that never started reports nothing, since what it needs does.
+func Graph(ctx context.Context, tasks ...Task) error {
+	done := map[string]chan struct{}{}
+	for _, task := range tasks {
+		done[task.Name] = make(chan struct{})
+	}
+	var skipped atomic.Bool
+	err := Each(ctx, tasks, func(ctx context.Context, task Task) error {
+		for _, name := range task.Needs {
+			select {
+			case <-done[name]:
+			case <-ctx.Done():
+				skipped.Store(true)
+				return nil
+			}
+		}
+		err := task.Run(ctx)
+		if err == nil {
+			close(done[task.Name])
+		}
+		return err
+	})
+	if err == nil && skipped.Load() {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 // Uncancellable stops waiting for a library call that heeds no context. The call itself goes on, so after an error

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
@@ -34,14 +35,17 @@ func (e exitError) Error() string {
 	return e.cause.Error()
 }
 
+func (e exitError) Unwrap() error { return e.cause }
+
 func usageErrorf(format string, args ...any) error {
 	return exitError{exitRefused, fmt.Errorf(format, args...)}
 }
 
 // Run runs one command line and returns its exit status. Cancelling ctx is an interruption.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	// client-go would print through the live progress display what its errors say anyway.
+	// client-go and Helm would print through the live progress display what their errors say anyway.
 	klog.SetLogger(logr.Discard())
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 
 	a := &app{stdout: stdout, stderr: stderr}
 	root := a.rootCommand()
@@ -55,7 +59,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitDone
 	}
 	if err.Error() != "" {
-		fmt.Fprintf(stderr, "Error: %v\n", err)
+		fmt.Fprintf(a.mask.Writer(stderr), "Error: %v\n", err)
 	}
 	if !a.parsed {
 		fmt.Fprintf(stderr, "See `%s --help`.\n", command.CommandPath())

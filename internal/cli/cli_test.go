@@ -34,8 +34,13 @@ func write(t *testing.T, path, content string) {
 // want runs a command line. The phrase is looked for on stdout after a success, and on stderr otherwise.
 func want(t *testing.T, line string, status int, phrase string) {
 	t.Helper()
+	wantArgs(t, append([]string{}, strings.Fields(line)...), status, phrase)
+}
+
+func wantArgs(t *testing.T, line []string, status int, phrase string) {
+	t.Helper()
 	var stdout, stderr strings.Builder
-	got := Run(t.Context(), append([]string{}, strings.Fields(line)...), &stdout, &stderr)
+	got := Run(t.Context(), line, &stdout, &stderr)
 	where, other := stderr.String(), stdout.String()
 	if status == exitDone {
 		where, other = other, where

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"devstack/internal/profile"
 	"devstack/internal/stack"
 )
 
@@ -41,8 +42,8 @@ func execute(ctx context.Context, running *stack.Running, args []string) error {
 		return err
 	}
 	// A shell set up for another stack must not lend this one its kcp or its etcd.
-	if other := os.Getenv(stack.NameVariable); other != "" && other != running.Name() {
-		for _, name := range stack.OptionalVariables() {
+	if other := os.Getenv(profile.NameVariable); other != "" && other != running.Name() {
+		for _, name := range profile.BuiltInVariables() {
 			err = errors.Join(err, os.Unsetenv(name))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"devstack/internal/profile"
 	"devstack/internal/stack"
 )
 
@@ -50,7 +51,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 }
 
 func (a *app) mergeKubeconfig(ctx context.Context, s stack.Stack, kcp bool) error {
-	merged, err := s.MergeKubeconfig(ctx, kcp, os.Getenv(stack.KubeconfigVariable))
+	merged, err := s.MergeKubeconfig(ctx, kcp, os.Getenv(profile.KubeconfigVariable))
 	if err != nil {
 		return err
 	}

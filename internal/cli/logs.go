@@ -11,11 +11,11 @@ import (
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
 	cmd := &cobra.Command{
-		Use:       "logs COMPONENT",
-		Short:     "Print the logs of etcd, dns or kcp",
-		Example:   "  devstack logs kcp -f",
-		ValidArgs: componentNames(),
-		Args:      takes(1, 1),
+		Use:               "logs COMPONENT",
+		Short:             "Print the logs of etcd, dns, kcp or a workload",
+		Example:           "  devstack logs kcp -f",
+		ValidArgsFunction: a.completeComponents,
+		Args:              takes(1, 1),
 		RunE: a.onRunningStack(func(ctx context.Context, running *stack.Running, args []string) error {
 			return running.Logs(ctx, args[0], follow, a.stdout)
 		}),

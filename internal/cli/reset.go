@@ -12,29 +12,49 @@ import (
 	"devstack/internal/component"
 )
 
-func componentNames() []string {
-	return []string{component.EtcdName, component.DNSName, component.KCPName}
+// completeComponents offers those of the stack, or the built-in ones if it cannot be read.
+func (a *app) completeComponents(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if s, err := a.stack(); err == nil {
+		if names, err := s.Components(); err == nil {
+			return names, cobra.ShellCompDirectiveNoFileComp
+		}
+	}
+	return []string{component.EtcdName, component.DNSName, component.KCPName}, cobra.ShellCompDirectiveNoFileComp
+}
+
+type resetPlan struct {
+	Name string   `json:"name"`
+	Wipe []string `json:"wipe"`
+	Keep []string `json:"keep"`
 }
 
 func (a *app) resetCommand() *cobra.Command {
+	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "reset [COMPONENT...]",
 		Short: "Wipe the stack's data by deleting pods, and check that it works",
-		Long: `Wipe the data of the components named, or of all, by deleting their pods. It returns once the old data is gone
-and every check has passed. Addresses, kubeconfigs and your own objects in the cluster stay.`,
+		Long: `Wipe the data of the components named and of the workloads that need them, or of all, by deleting their pods.
+Jobs run again. It returns once the old data is gone and every check has passed. Addresses, kubeconfigs, and objects
+and volumes in the cluster stay.`,
 		Example: `  devstack reset
   devstack reset kcp`,
-		ValidArgs: componentNames(),
-		Args:      takes(0, unlimited),
+		ValidArgsFunction: a.completeComponents,
+		Args:              takes(0, unlimited),
 	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be wiped, and change nothing")
 	return a.withOutput(withTimeout(cmd, 5*time.Minute, func(ctx context.Context, components []string) error {
 		s, err := a.stack()
 		if err != nil {
 			return err
 		}
-		result, err := s.Reset(ctx, components)
+		result, err := s.Reset(ctx, components, dryRun)
 		if err != nil {
 			return err
+		}
+		if dryRun {
+			return a.print(resetPlan{s.Name(), result.Wiped, result.Kept}, func(out io.Writer) {
+				fmt.Fprintf(out, "Would wipe: %s\nWould keep: %s\n", strings.Join(result.Wiped, ", "), strings.Join(result.Kept, ", "))
+			})
 		}
 		summary := fmt.Sprintf("Wiped: %s\nKept:  %s", strings.Join(result.Wiped, ", "), strings.Join(result.Kept, ", "))
 		if a.output.json {

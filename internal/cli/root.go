@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"devstack/internal/progress"
+	"devstack/internal/secret"
 	"devstack/internal/ui"
 )
 
@@ -25,13 +26,14 @@ type app struct {
 	// parsed is set once cobra has accepted the command line. An error before that is bad usage.
 	parsed bool
 	report progress.Reporter
+	mask   secret.Mask
 }
 
 func (a *app) rootCommand() *cobra.Command {
-	root := group("devstack", "A throwaway Kubernetes environment in one command: kind, etcd, DNS and kcp",
+	root := group("devstack", "A throwaway Kubernetes environment in one command: kind, etcd, DNS, kcp and your own workloads",
 		a.upCommand(), a.resetCommand(), a.downCommand(), a.listCommand(), a.statusCommand(), a.checkCommand(),
 		a.envCommand(), a.execCommand(), a.kubeconfigCommand(), a.logsCommand(), a.dnsCommand(), a.etcdCommand(),
-		a.versionCommand(), completionCommand())
+		a.imageCommand(), a.profileCommand(), a.initCommand(), a.versionCommand(), completionCommand())
 	root.Example = `  devstack up --profile kcp
   eval "$(devstack env)"
   devstack reset
@@ -48,7 +50,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.parsed = true
 		options := ui.ForOutput(a.stderr, os.Getenv)
 		options.Quiet, options.Verbose = a.quiet, a.verbose
-		a.report = ui.NewProgress(a.stderr, options)
+		a.report = ui.NewProgress(a.mask.Writer(a.stderr), options)
 		// An unset shell variable must not send a command, least of all down, to the default stack.
 		if cmd.Flags().Changed("name") && a.name == "" {
 			return usageErrorf("--name is empty; give a name, or leave the flag out")

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"devstack/internal/component"
+	"devstack/internal/profile"
 	"devstack/internal/stack"
 )
 
@@ -53,6 +54,9 @@ func writeStatus(out io.Writer, status stack.Status) {
 		if problem != "" {
 			state, lines = "not ready", append([]string{strings.ReplaceAll(problem, "\n", "; ")}, lines...)
 		}
+		if len(lines) == 0 {
+			fmt.Fprintf(table, "  %s\t%s\t\n", name, state)
+		}
 		for _, line := range lines {
 			fmt.Fprintf(table, "  %s\t%s\t%s\n", name, state, line)
 			name, state = "", ""
@@ -66,7 +70,7 @@ func writeStatus(out io.Writer, status stack.Status) {
 			nodeProblem = cmp.Or(nodeProblem, node.Name+": "+node.Message)
 		}
 	}
-	row("cluster", nodeProblem, "KUBECONFIG="+status.Env[stack.KubeconfigVariable], "nodes: "+strings.Join(nodes, ", "))
+	row("cluster", nodeProblem, "KUBECONFIG="+status.Env[profile.KubeconfigVariable], "nodes: "+strings.Join(nodes, ", "))
 	for _, c := range status.Components {
 		row(c.Name, c.Message, howToReach(c, status)...)
 	}
@@ -77,9 +81,17 @@ func howToReach(c stack.ComponentStatus, status stack.Status) []string {
 	if c.Name == component.DNSName {
 		return []string{fmt.Sprintf("%s (UDP and TCP) serves %s", c.FromHost, strings.Join(append(status.Zones, "cluster.local"), ", "))}
 	}
-	lines := []string{fmt.Sprintf("%s, from pods %s", c.FromHost, c.FromPods)}
+	var lines []string
+	if c.FromHost != "" {
+		lines = []string{fmt.Sprintf("%s, from pods %s", c.FromHost, c.FromPods)}
+	} else if c.FromPods != "" {
+		lines = []string{"from pods " + c.FromPods}
+	}
+	for _, variable := range c.Variables {
+		lines = append(lines, variable+"="+status.Env[variable])
+	}
 	if c.Name == component.KCPName {
-		lines = append(lines, "KCP_KUBECONFIG="+status.Env[stack.KCPKubeconfigVariable])
+		lines = append(lines, "KCP_KUBECONFIG="+status.Env[profile.KCPKubeconfigVariable])
 	}
 	return lines
 }

@@ -17,7 +17,9 @@ const (
 	defaultName = "devstack"
 )
 
-func (a *app) hostWith(s settings) stack.Host { return stack.NewHost(state.Home(s.Home), a.report) }
+func (a *app) hostWith(s settings) stack.Host {
+	return stack.NewHost(state.Home(s.Home), a.report, &a.mask)
+}
 
 func (a *app) host() (stack.Host, error) {
 	s, err := loadSettings()
@@ -49,7 +51,7 @@ func (a *app) onRunningStack(run func(context.Context, *stack.Running, []string)
 }
 
 func (a *app) stackFor(s settings, given profile.Input) (stack.Stack, error) {
-	name := cmp.Or(a.name, os.Getenv(stack.NameVariable))
+	name := cmp.Or(a.name, os.Getenv(profile.NameVariable))
 	for _, input := range []profile.Input{given, {Profiles: projectProfile()}} {
 		if name != "" {
 			break

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,12 +12,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"devstack/internal/component"
+	"devstack/internal/problem"
 	"devstack/internal/profile"
 	"devstack/internal/stack"
 )
 
 func (a *app) upCommand() *cobra.Command {
-	request := stack.UpRequest{LookupEnv: os.LookupEnv}
+	var request stack.UpRequest
+	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Create, resume or converge a stack, and check that it works",
@@ -28,33 +31,83 @@ With no --profile it uses ./devstack.yaml, else what the stack was last given, e
   devstack up --profile ./team.yaml --set etcd.clusterIP=10.96.0.53`,
 		Args: takes(0, 0),
 	}
+	profileFlags(cmd, &request.Input)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&request.Input.Profiles, "profile", nil,
-		fmt.Sprintf("a file or a built-in name (%s); several merge left to right", strings.Join(profile.BuiltIn(), ", ")))
-	flags.StringArrayVar(&request.Input.Set, "set", nil, "path=value, applied after the profiles")
+	flags.BoolVar(&dryRun, "dry-run", false, "show the plan, and change nothing")
 	flags.BoolVar(&request.Recreate, "recreate", false, "delete the cluster, with everything in it, and make a new one")
 	flags.BoolVar(&request.Yes, "yes", false, "go ahead although the stack was made from other profile files")
-	_ = cmd.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions(profile.BuiltIn(), cobra.ShellCompDirectiveDefault))
 	// Long enough for a first pull of the node image.
-	return a.withOutput(withTimeout(cmd, 10*time.Minute, func(ctx context.Context, _ []string) error { return a.up(ctx, request) }))
+	return a.withOutput(withTimeout(cmd, 10*time.Minute, func(ctx context.Context, _ []string) error {
+		if len(request.Input.Profiles) == 0 {
+			request.Input.Profiles = projectProfile()
+		}
+		s, err := a.stackForRequest(ctx, &request)
+		if err != nil {
+			return err
+		}
+		if dryRun {
+			return a.plan(ctx, s, request)
+		}
+		return a.up(ctx, s, request)
+	}))
 }
 
-func (a *app) up(ctx context.Context, request stack.UpRequest) error {
-	settings, err := loadSettings()
+func profileFlags(cmd *cobra.Command, input *profile.Input) {
+	cmd.Flags().StringArrayVar(&input.Profiles, "profile", nil,
+		fmt.Sprintf("a file or a built-in name (%s); several merge left to right", strings.Join(profile.BuiltIn(), ", ")))
+	cmd.Flags().StringArrayVar(&input.Set, "set", nil, "path=value, applied after the profiles")
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions(profile.BuiltIn(), cobra.ShellCompDirectiveDefault))
+}
+
+// complete adds the user's settings to a request.
+func complete(request *stack.UpRequest) (settings, error) {
+	s, err := loadSettings()
 	if err != nil {
-		return err
+		return s, err
 	}
-	if err := settings.checkImages(); err != nil {
-		return err
-	}
-	request.NodeImage, request.KCPImage = settings.NodeImage, settings.KCPImage
-	if len(request.Input.Profiles) == 0 {
-		request.Input.Profiles = projectProfile()
+	request.LookupEnv, request.NodeImage, request.KCPImage = os.LookupEnv, s.NodeImage, s.KCPImage
+	return s, s.checkImages()
+}
+
+func (a *app) stackForRequest(ctx context.Context, request *stack.UpRequest) (stack.Stack, error) {
+	settings, err := complete(request)
+	if err != nil {
+		return stack.Stack{}, err
 	}
 	s, err := a.stackFor(settings, request.Input)
+	if _, unreadable := errors.AsType[problem.List](err); unreadable && len(request.Input.Profiles) > 0 {
+		// What hides the name may not be all that is wrong.
+		if _, all := a.hostWith(settings).Validate(ctx, *request); all != nil {
+			return s, all
+		}
+	}
+	return s, err
+}
+
+func (a *app) plan(ctx context.Context, s stack.Stack, request stack.UpRequest) error {
+	plan, err := s.Plan(ctx, request)
 	if err != nil {
 		return err
 	}
+	return a.print(plan, func(out io.Writer) {
+		if len(plan.Steps) == 0 {
+			fmt.Fprintf(out, "Stack %s is up to date.\n", plan.Name)
+			return
+		}
+		fmt.Fprintf(out, "For stack %s, up would:\n", plan.Name)
+		table := newTable(out)
+		for _, step := range plan.Steps {
+			fmt.Fprintf(table, "  %s\t%s\n", step.Action, step.What)
+		}
+		_ = table.Flush() // out is in memory
+		if plan.Unchanged > 0 {
+			fmt.Fprintf(out, "Unchanged objects and releases: %d\n", plan.Unchanged)
+		}
+	})
+}
+
+func (a *app) up(ctx context.Context, s stack.Stack, request stack.UpRequest) error {
 	status, err := s.Up(ctx, request)
 	if err != nil {
 		return err
@@ -62,7 +115,7 @@ func (a *app) up(ctx context.Context, request stack.UpRequest) error {
 
 	var stores []string
 	for _, c := range status.Components {
-		if c.Name != component.DNSName {
+		if c.Name == component.EtcdName || c.Name == component.KCPName {
 			stores = append(stores, c.Name)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,10 +15,14 @@ import (
 	"devstack/internal/kube"
 )
 
+var policyDenial = regexp.MustCompile(`denied (the )?request`)
+
 // Cluster is the Kubernetes under the components. It is checked like them, but not installed or wiped.
 type Cluster struct {
 	Kube  *kube.Client
 	Nodes []string
+	// HasWorkloads means that a policy which denies the check's pod may be one that the profile asks for.
+	HasWorkloads bool
 }
 
 // NodeProblems says, for each node that cannot take pods, why.
@@ -76,7 +81,8 @@ func (c Cluster) Check(ctx context.Context) error {
 			WithSecurityContext(unprivileged()).
 			WithResources(coreac.ResourceRequirements().WithRequests(small).WithLimits(small))))
 	options := metav1.ApplyOptions{FieldManager: kube.FieldManager, DryRun: []string{metav1.DryRunAll}}
-	if _, err := c.Kube.CoreV1().Pods(metav1.NamespaceDefault).Apply(ctx, pod, options); err != nil {
+	_, err := c.Kube.CoreV1().Pods(metav1.NamespaceDefault).Apply(ctx, pod, options)
+	if err != nil && (!c.HasWorkloads || !policyDenial.MatchString(err.Error())) {
 		return fmt.Errorf("a new pod would not be admitted: %w", err)
 	}
 	return nil

@@ -9,19 +9,21 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 	metaac "k8s.io/client-go/applyconfigurations/meta/v1"
 
 	"devstack/internal/kube"
+	"devstack/internal/profile"
 )
 
 // The components' names, which are also those of their Services and pods.
 const (
-	EtcdName = "etcd"
-	DNSName  = "dns"
-	KCPName  = "kcp"
+	EtcdName = profile.EtcdName
+	DNSName  = profile.DNSName
+	KCPName  = profile.KCPName
 )
 
 // Namespace holds etcd and kcp.
@@ -45,21 +47,32 @@ type Port struct {
 // Address is what the host dials.
 func (p Port) Address() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(p.Host)) }
 
-// NamespaceObject is the namespace that the components' objects need first.
-func NamespaceObject() kube.Object { return coreac.Namespace(Namespace) }
+// NamespaceObjects has the namespace that the components' objects need first.
+func NamespaceObjects() ([]kube.Object, error) { return kube.Build(coreac.Namespace(Namespace)) }
+
+// Reserved reports whether a component has, or may come to have, an object of that name.
+func Reserved(ref kube.Ref) bool {
+	switch ref.Kind {
+	case "Namespace":
+		return ref.Name == Namespace
+	case "Secret":
+		return ref.Namespace == Namespace && ref.Name == kcpSecret
+	case "Service", "StatefulSet":
+		return ref.Namespace == Namespace && (ref.Name == EtcdName || ref.Name == KCPName) || ref.Namespace == metav1.NamespaceSystem && ref.Name == dnsService
+	}
+	return false
+}
 
 // checkName returns a name that no user's data has.
 func checkName() string { return "devstack-check-" + strings.ToLower(rand.Text()[:10]) }
 
-func selector(name string) map[string]string {
+// Selector returns the labels of the pods that devstack runs under a name.
+func Selector(name string) map[string]string {
 	return map[string]string{nameLabel: name, kube.ManagedByLabel: kube.FieldManager}
 }
 
 func throwawayWorkload(name string) kube.Workload {
-	return kube.Workload{
-		Kind: kube.StatefulSet, Namespace: Namespace, Name: name,
-		Selector: nameLabel + "=" + name + "," + kube.ManagedByLabel + "=" + kube.FieldManager,
-	}
+	return kube.Workload{Objects: []kube.Ref{{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: Namespace, Name: name}}, BuiltIn: true}
 }
 
 // throwaway runs one container with an emptyDir at dataPath, so that deleting the pod wipes it. It is a StatefulSet
@@ -80,11 +93,11 @@ func throwaway(name string, container *coreac.ContainerApplyConfiguration) *apps
 		// The host's ports lead to this node, and tests may drain or stop the others.
 		WithNodeSelector(map[string]string{controlPlaneLabel: ""}).
 		WithTolerations(coreac.Toleration().WithKey(controlPlaneLabel).WithOperator(corev1.TolerationOpExists))
-	return appsac.StatefulSet(name, Namespace).WithLabels(selector(name)).WithSpec(appsac.StatefulSetSpec().
+	return appsac.StatefulSet(name, Namespace).WithLabels(Selector(name)).WithSpec(appsac.StatefulSetSpec().
 		WithReplicas(1).
 		WithServiceName(name).
-		WithSelector(metaac.LabelSelector().WithMatchLabels(selector(name))).
-		WithTemplate(coreac.PodTemplateSpec().WithLabels(selector(name)).WithSpec(pod)))
+		WithSelector(metaac.LabelSelector().WithMatchLabels(Selector(name))).
+		WithTemplate(coreac.PodTemplateSpec().WithLabels(Selector(name)).WithSpec(pod)))
 }
 
 // unprivileged meets the restricted Pod Security Standard.
@@ -103,7 +116,7 @@ func readyz(port int32, scheme corev1.URIScheme) *coreac.ProbeApplyConfiguration
 }
 
 func nodePortService(name, namespace string, pods map[string]string, ports ...*coreac.ServicePortApplyConfiguration) *coreac.ServiceApplyConfiguration {
-	return coreac.Service(name, namespace).WithLabels(selector(name)).
+	return coreac.Service(name, namespace).WithLabels(Selector(name)).
 		WithSpec(coreac.ServiceSpec().WithType(corev1.ServiceTypeNodePort).WithSelector(pods).WithPorts(ports...))
 }
 

@@ -19,6 +19,7 @@ const (
 	// The name of kubeadm's Deployment, its container and its ConfigMap.
 	coreDNS     = "coredns"
 	corefileKey = "Corefile"
+	dnsService  = "devstack-dns"
 	dnsPort     = 53
 	// On the Deployment: the Corefile and the etcd process for which its pods were last started.
 	startedForAnnotation = "devstack/started-for"
@@ -38,14 +39,14 @@ func (DNS) Name() string { return DNSName }
 
 // Workload returns what runs CoreDNS.
 func (DNS) Workload() kube.Workload {
-	return kube.Workload{Kind: kube.Deployment, Namespace: metav1.NamespaceSystem, Name: coreDNS, Selector: "k8s-app=kube-dns"}
+	return kube.Workload{Objects: []kube.Ref{{APIVersion: "apps/v1", Kind: "Deployment", Namespace: metav1.NamespaceSystem, Name: coreDNS}}, BuiltIn: true}
 }
 
 // Objects returns the Service through which the host reaches CoreDNS.
 func (d DNS) Objects(context.Context) ([]kube.Object, error) {
-	return []kube.Object{nodePortService("devstack-dns", metav1.NamespaceSystem, map[string]string{"k8s-app": "kube-dns"},
+	return kube.Build(nodePortService(dnsService, metav1.NamespaceSystem, map[string]string{"k8s-app": "kube-dns"},
 		servicePort("dns", corev1.ProtocolUDP, dnsPort, d.Port),
-		servicePort("dns-tcp", corev1.ProtocolTCP, dnsPort, d.Port))}, nil
+		servicePort("dns-tcp", corev1.ProtocolTCP, dnsPort, d.Port)))
 }
 
 // Start puts the zones into the Corefile and waits for pods that serve them. etcd must already answer.
@@ -79,7 +80,7 @@ func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
 
 	live, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{})
 	if err != nil {
-		return fmt.Errorf("reading %s: %w", d.Workload(), err)
+		return fmt.Errorf("reading %s: %w", d.Workload().Objects[0], err)
 	}
 	startedFor := live.Annotations[startedForAnnotation]
 	if err := d.adjust(ctx, startedFor); err != nil {
@@ -104,7 +105,7 @@ func (d DNS) adjust(ctx context.Context, startedFor string) error {
 	_, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).
 		Apply(ctx, fields, metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true})
 	if err != nil {
-		return fmt.Errorf("adjusting %s: %w", d.Workload(), err)
+		return fmt.Errorf("adjusting %s: %w", d.Workload().Objects[0], err)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package component
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -31,18 +32,10 @@ func (d DNS) Check(ctx context.Context) error {
 	if err := d.Kube.Ready(ctx, d.Workload()); err != nil {
 		return err
 	}
-	pods, err := d.Kube.Pods(ctx, d.Workload())
+	routes, current, err := d.everyRoute(ctx)
 	if err != nil {
 		return err
 	}
-	routes := []route{d.fromHost("udp", checkQueryTimeout), d.fromHost("tcp", checkQueryTimeout)}
-	var current []string
-	for _, pod := range pods {
-		if kube.PodReady(pod) {
-			routes, current = append(routes, d.throughPod(pod)), append(current, pod.Name)
-		}
-	}
-
 	names := d.freshNames()
 	if err := expectAbsent(ctx, routes, names); err != nil || len(names) == 0 {
 		return err
@@ -59,6 +52,32 @@ func (d DNS) Check(ctx context.Context) error {
 		// Until kube-proxy has caught up, the host reaches replaced pods, of which one may work and the next not.
 		return expect(ctx, routes, names, "the address just written to etcd, from a current pod", func(a Answer) bool {
 			return slices.Equal(a.Values, []string{checkAddress}) && slices.Contains(current, a.Pod)
+		})
+	})
+}
+
+// everyRoute also names the CoreDNS pods that should be answering.
+func (d DNS) everyRoute(ctx context.Context) (routes []route, current []string, err error) {
+	pods, err := d.Kube.Pods(ctx, d.Workload())
+	routes = []route{d.fromHost("tcp", checkQueryTimeout), d.fromHost("udp", checkQueryTimeout)}
+	for _, pod := range pods {
+		if kube.PodReady(pod) {
+			routes, current = append(routes, d.throughPod(pod)), append(current, pod.Name)
+		}
+	}
+	return routes, current, err
+}
+
+// ExpectAddresses wants each name to have exactly its addresses, from the host and through every CoreDNS pod.
+func (d DNS) ExpectAddresses(ctx context.Context, addresses map[string][]string) error {
+	routes, _, err := d.everyRoute(ctx)
+	if err != nil {
+		return err
+	}
+	return await.Limited(ctx, 4, slices.Sorted(maps.Keys(addresses)), func(ctx context.Context, name string) error {
+		wanted := slices.Sorted(slices.Values(addresses[name]))
+		return expect(ctx, routes, []string{name}, fmt.Sprint(wanted), func(a Answer) bool {
+			return slices.Equal(slices.Sorted(slices.Values(a.Values)), wanted)
 		})
 	})
 }

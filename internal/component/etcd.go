@@ -31,6 +31,11 @@ func (Etcd) Name() string { return EtcdName }
 // Workload returns what runs etcd.
 func (Etcd) Workload() kube.Workload { return throwawayWorkload(EtcdName) }
 
+// Service names etcd's.
+func (Etcd) Service() kube.Ref {
+	return kube.Ref{APIVersion: "v1", Kind: "Service", Namespace: Namespace, Name: EtcdName}
+}
+
 // Endpoint is etcd's URL for the host.
 func (e Etcd) Endpoint() string { return "http://" + e.Port.Address() }
 
@@ -45,7 +50,7 @@ func (e Etcd) Objects(ctx context.Context) ([]kube.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	service := nodePortService(EtcdName, Namespace, selector(EtcdName), servicePort("client", corev1.ProtocolTCP, etcdPort, e.Port))
+	service := nodePortService(EtcdName, Namespace, Selector(EtcdName), servicePort("client", corev1.ProtocolTCP, etcdPort, e.Port))
 	service.Spec.WithClusterIP(e.Config.ClusterIP.String())
 	container := coreac.Container().
 		WithImage(image).
@@ -60,7 +65,7 @@ func (e Etcd) Objects(ctx context.Context) ([]kube.Object, error) {
 			"--heartbeat-interval=10", "--election-timeout=100").
 		WithPorts(coreac.ContainerPort().WithName("client").WithContainerPort(etcdPort)).
 		WithReadinessProbe(readyz(etcdPort, corev1.URISchemeHTTP))
-	return []kube.Object{service, throwaway(EtcdName, container)}, nil
+	return kube.Build(service, throwaway(EtcdName, container))
 }
 
 // image returns that of the control plane's etcd, which every node image carries, under a tag that varies.
@@ -101,7 +106,7 @@ func (e Etcd) VacateOldAddress(ctx context.Context) error {
 	if err != nil || service.Spec.ClusterIP == e.Config.ClusterIP.String() {
 		return kube.IgnoreNotFound(err)
 	}
-	return e.Kube.Delete(ctx, kube.RefOf(coreac.Service(EtcdName, Namespace)))
+	return e.Kube.Delete(ctx, e.Service())
 }
 
 // Start waits for etcd's pod.

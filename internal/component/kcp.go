@@ -57,13 +57,13 @@ func (k KCP) kubeconfig(path string) ([]byte, error) {
 
 // Objects returns kcp's Secret, Service and StatefulSet.
 func (k KCP) Objects(context.Context) ([]kube.Object, error) {
-	secret := coreac.Secret(kcpSecret, Namespace).WithLabels(selector(KCPName)).WithData(map[string][]byte{
+	secret := coreac.Secret(kcpSecret, Namespace).WithLabels(Selector(KCPName)).WithData(map[string][]byte{
 		"ca.crt":     []byte(k.Keys.Authority.Cert),
 		"server.crt": []byte(k.Keys.Server.Cert),
 		"server.key": []byte(k.Keys.Server.Key),
 		"sa.key":     []byte(k.Keys.ServiceAccountKey),
 	})
-	service := nodePortService(KCPName, Namespace, selector(KCPName), servicePort("https", corev1.ProtocolTCP, kcpPort, k.Port))
+	service := nodePortService(KCPName, Namespace, Selector(KCPName), servicePort("https", corev1.ProtocolTCP, kcpPort, k.Port))
 	container := coreac.Container().
 		WithImage(k.Config.Image).
 		WithArgs("start",
@@ -90,7 +90,7 @@ func (k KCP) Objects(context.Context) ([]kube.Object, error) {
 		"devstack/certificate": fmt.Sprintf("%.8x", sha256.Sum256([]byte(k.Keys.Server.Cert))),
 	})
 	set.Spec.Template.Spec.WithVolumes(coreac.Volume().WithName("pki").WithSecret(coreac.SecretVolumeSource().WithSecretName(kcpSecret)))
-	return []kube.Object{secret, service, set}, nil
+	return kube.Build(secret, service, set)
 }
 
 // Start waits for kcp's pod.

@@ -37,6 +37,8 @@ type Spec struct {
 	ServiceSubnet string
 	APIServerPort int
 	Ports         []PortMapping
+	// Extra is the user's own configuration. Its nodes add to the cluster's, in order, and its patches come last.
+	Extra v1alpha4.Cluster
 }
 
 // PortMapping leads from a port on the host's loopback to one on the control-plane node.
@@ -96,9 +98,19 @@ func (e Engine) provider() *cluster.Provider {
 }
 
 func (s Spec) config() *v1alpha4.Cluster {
-	// /dev/null exists wherever the engine runs. For a missing path of ours it would make a folder owned by root.
-	mark := []v1alpha4.Mount{{HostPath: "/dev/null", ContainerPath: markPrefix + s.StackID, Readonly: true}}
-	controlPlane := v1alpha4.Node{Role: v1alpha4.ControlPlaneRole, Image: s.Image, ExtraMounts: mark}
+	config := s.Extra.DeepCopy()
+	config.Networking.APIServerAddress, config.Networking.APIServerPort = loopback, int32(s.APIServerPort)
+	config.Networking.ServiceSubnet = s.ServiceSubnet
+	config.KubeadmConfigPatches = append([]string{allowCgroupV1}, config.KubeadmConfigPatches...)
+	config.Nodes = append(config.Nodes, make([]v1alpha4.Node, 1+s.Workers-len(config.Nodes))...)
+	for i := range config.Nodes {
+		node := &config.Nodes[i]
+		node.Role, node.Image = v1alpha4.WorkerRole, s.Image
+		// /dev/null exists wherever the engine runs. For a missing path of ours it would make a folder owned by root.
+		node.ExtraMounts = append(node.ExtraMounts, v1alpha4.Mount{HostPath: "/dev/null", ContainerPath: markPrefix + s.StackID, Readonly: true})
+	}
+	controlPlane := &config.Nodes[0]
+	controlPlane.Role = v1alpha4.ControlPlaneRole
 	for _, port := range s.Ports {
 		mapping := v1alpha4.PortMapping{
 			ListenAddress: loopback, HostPort: int32(port.Host), ContainerPort: int32(port.Node), Protocol: v1alpha4.PortMappingProtocolTCP,
@@ -107,16 +119,6 @@ func (s Spec) config() *v1alpha4.Cluster {
 			mapping.Protocol = v1alpha4.PortMappingProtocolUDP
 		}
 		controlPlane.ExtraPortMappings = append(controlPlane.ExtraPortMappings, mapping)
-	}
-	config := &v1alpha4.Cluster{
-		Nodes: []v1alpha4.Node{controlPlane},
-		Networking: v1alpha4.Networking{
-			APIServerAddress: loopback, APIServerPort: int32(s.APIServerPort), ServiceSubnet: s.ServiceSubnet,
-		},
-		KubeadmConfigPatches: []string{allowCgroupV1},
-	}
-	for range s.Workers {
-		config.Nodes = append(config.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole, Image: s.Image, ExtraMounts: mark})
 	}
 	return config
 }

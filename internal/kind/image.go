@@ -4,10 +4,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"devstack/internal/progress"
 )
+
+// ErrUnavailable is the cause when the engine does not have an image and cannot pull it.
+var ErrUnavailable = errors.New("cannot get image")
 
 // imageContent tells one image from another in the same way in the engine and in a node. IDs cannot: Docker's
 // containerd store gives the digest of the index, and a node that of the configuration.
@@ -61,7 +65,7 @@ func (e Engine) Pull(ctx context.Context, image string) error {
 		return progress.Step(e.report, "Pull "+image, func() error {
 			// Named, because DOCKER_DEFAULT_PLATFORM may ask for one that the nodes cannot run.
 			if _, err := e.output(ctx, "pull", "--quiet", "--platform", platform, image); err != nil {
-				return fmt.Errorf("cannot get image %s: %w\nCheck its name, and that `docker pull %[1]s` works here", image, err)
+				return fmt.Errorf("%w %s: %w\nCheck its name, and build it or see that `docker pull %[2]s` works here", ErrUnavailable, image, err)
 			}
 			return nil
 		})

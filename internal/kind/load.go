@@ -14,28 +14,41 @@ import (
 	"devstack/internal/progress"
 )
 
+// ImageState is what Load would find.
+type ImageState struct {
+	// Fingerprint is empty for an image that has yet to be pulled.
+	Fingerprint string
+	// InNodes means that every node has that version.
+	InNodes bool
+}
+
+// Inspect looks for an image in the engine and in the nodes, which must have booted.
+func (e Engine) Inspect(ctx context.Context, c Cluster, image string) (ImageState, error) {
+	want, err := e.engineImage(ctx, image)
+	if err == nil && want == nil {
+		// Pruning the engine's images must not make a running stack need the network.
+		want, err = e.nodeImage(ctx, c.Nodes[0], image)
+	}
+	if err != nil || want == nil {
+		return ImageState{}, err
+	}
+	return ImageState{want.fingerprint(), e.verify(ctx, c.Nodes, image, *want) == nil}, nil
+}
+
 // Load gets an image from the engine into every node that lacks it or has another version, pulling it first if need
 // be. The nodes must have booted. It returns a fingerprint, which changes when the image is rebuilt.
 func (e Engine) Load(ctx context.Context, c Cluster, image string) (fingerprint string, err error) {
 	if err := c.mustBeMarked(); err != nil {
 		return "", err
 	}
-	want, err := e.engineImage(ctx, image)
-	if err == nil && want == nil {
-		// Pruning the engine's images must not make a running stack need the network.
-		want, err = e.nodeImage(ctx, c.Nodes[0], image)
+	if state, err := e.Inspect(ctx, c, image); err != nil || state.InNodes {
+		return state.Fingerprint, err
 	}
-	if err != nil {
-		return "", err
-	}
-	if want != nil && e.verify(ctx, c.Nodes, image, *want) == nil {
-		return want.fingerprint(), nil
-	}
-
 	if err := e.Pull(ctx, image); err != nil {
 		return "", err
 	}
-	if want, err = e.engineImage(ctx, image); err != nil || want == nil {
+	want, err := e.engineImage(ctx, image)
+	if err != nil || want == nil {
 		return "", errors.Join(fmt.Errorf("image %s is no longer in the engine", image), err)
 	}
 	return want.fingerprint(), progress.Step(e.report, "Load "+image, func() error {

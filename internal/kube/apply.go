@@ -2,135 +2,218 @@ package kube
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
 	"devstack/internal/await"
 )
 
-// ManagedByLabel has the value FieldManager on every object that devstack applies.
-const ManagedByLabel = "app.kubernetes.io/managed-by"
+const (
+	concurrentRequests = 8
+	// How long an unknown kind is waited for, in case an operator that has just started defines it.
+	kindPatience = 30 * time.Second
+	// On a Job or a bare Pod: a digest of it as it was declared.
+	declaredAnnotation = "devstack/declared"
+)
 
-// Object is one of client-go's apply configurations.
-type Object interface {
-	GetAPIVersion() *string
-	GetKind() *string
-	GetNamespace() *string
-	GetName() *string
-}
-
-// Ref names an object.
-type Ref struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace,omitempty"`
-	Name       string `json:"name"`
-}
-
-// RefOf returns the name of an object.
-func RefOf(o Object) Ref {
-	ref := Ref{APIVersion: *o.GetAPIVersion(), Kind: *o.GetKind(), Name: *o.GetName()}
-	if namespace := o.GetNamespace(); namespace != nil {
-		ref.Namespace = *namespace
+// Apply makes the objects' fields the manager's by server-side apply, which writes nothing where they already match.
+// It goes stage by stage, and tries again while a webhook does not answer.
+//
+// An object that was there before and is not devstack's gets the fields but not the mark, and so is never deleted.
+func (c *Client) Apply(ctx context.Context, manager string, objects ...Object) error {
+	stages := map[int][]Object{}
+	for _, o := range objects {
+		stage := RefOf(o).Stage()
+		stages[stage] = append(stages[stage], o)
 	}
-	return ref
-}
-
-func (r Ref) String() string { return r.Kind + " " + path.Join(r.Namespace, r.Name) }
-
-func (c *Client) resource(ctx context.Context, ref Ref) (dynamic.ResourceInterface, error) {
-	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
-	mapping, err := c.mapper.RESTMappingWithContext(ctx, kind.GroupKind(), kind.Version)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", ref, err)
-	}
-	return c.Dynamic.Resource(mapping.Resource).Namespace(ref.Namespace), nil
-}
-
-// Apply makes the object's fields devstack's by server-side apply, which writes nothing if they already match.
-// If the object is being deleted, it is made again once it is gone.
-func (c *Client) Apply(ctx context.Context, o Object) error {
-	ref := RefOf(o)
-	resource, err := c.resource(ctx, ref)
-	if err != nil {
-		return err
-	}
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(o)
-	if err != nil {
-		return err
-	}
-	object := &unstructured.Unstructured{Object: content}
-	if err := unstructured.SetNestedField(content, FieldManager, "metadata", "labels", ManagedByLabel); err != nil {
-		return err
-	}
-	err = Until(ctx, func() error {
-		live, err := resource.Apply(ctx, ref.Name, object, metav1.ApplyOptions{FieldManager: FieldManager, Force: true})
-		switch {
-		case refused(err):
-			return await.Final(err)
-		case err == nil && live.GetDeletionTimestamp() != nil:
-			return stillThere(live)
+	for _, stage := range slices.Sorted(maps.Keys(stages)) {
+		err := await.Limited(ctx, concurrentRequests, stages[stage], func(ctx context.Context, o Object) error {
+			if err := c.apply(ctx, manager, o); err != nil {
+				return fmt.Errorf("applying %s: %w", RefOf(o), err)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
-		return err
-	}, Named(resource, ref.Name))
-	if err != nil {
-		return fmt.Errorf("applying %s: %w", ref, err)
 	}
 	return nil
+}
+
+func (c *Client) apply(ctx context.Context, manager string, o Object) error {
+	giveUp := time.Now().Add(kindPatience)
+	return Until(ctx, func() error {
+		_, applied, err := c.applyOnce(ctx, o, metav1.ApplyOptions{FieldManager: manager})
+		switch {
+		case meta.IsNoMatchError(err) && time.Now().After(giveUp):
+			return await.Final(fmt.Errorf("%w; add its CRD, or name the workload that installs it under needs", err))
+		case immutable(err):
+			return await.Final(fmt.Errorf("%w\nKubernetes cannot change that in place; delete the object, and up makes it again", err))
+		case refused(err):
+			return await.Final(err)
+		case err == nil && applied.GetDeletionTimestamp() != nil:
+			return stillThere(applied)
+		}
+		return err
+	})
+}
+
+// applyOnce returns the object as it was, or nil, and as it is.
+func (c *Client) applyOnce(ctx context.Context, o Object, options metav1.ApplyOptions) (before, after Object, err error) {
+	resource, err := c.resource(ctx, RefOf(o))
+	if err != nil {
+		return nil, nil, err
+	}
+	if before, err = get(ctx, resource, o.GetName()); err != nil {
+		return nil, nil, err
+	}
+	if before == nil || Owned(before) {
+		o = o.DeepCopy()
+		Claim(o)
+	}
+	options.Force = true
+	after, err = resource.Apply(ctx, o.GetName(), o, options)
+	return before, after, err
+}
+
+// get returns nil if there is no such object.
+func get(ctx context.Context, resource dynamic.ResourceInterface, name string) (Object, error) {
+	live, err := resource.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, IgnoreNotFound(err)
+	}
+	return live, nil
+}
+
+// Get returns nil if there is no such object, or no such kind.
+func (c *Client) Get(ctx context.Context, ref Ref) (Object, error) {
+	mapping, err := c.mapping(ctx, ref.GroupKind())
+	if meta.IsNoMatchError(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return get(ctx, c.clientFor(mapping, ref.Namespace), ref.Name)
 }
 
 // refused tells the server's considered no from the passing faults of a cluster that is starting.
 func refused(err error) bool {
-	if apierrors.IsInvalid(err) {
-		return !strings.Contains(err.Error(), "allocator not ready")
+	says := func(phrase string) bool { return err != nil && strings.Contains(err.Error(), phrase) }
+	switch {
+	case apierrors.IsInvalid(err):
+		return !says("allocator not ready")
+	case apierrors.IsForbidden(err):
+		return !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) && !says(`serviceaccount "default" not found`) &&
+			!says("status unknown for quota")
 	}
-	return apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	// A field that the schema lacks comes as an internal error.
+	return apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) || apierrors.IsMethodNotSupported(err) ||
+		says("failed to create typed patch object") || says("denied the request") || says("request is too large")
 }
 
-// Delete removes an object that devstack applied, with its pods, and waits until it is gone. One of the same name
-// that somebody else made is left alone.
-func (c *Client) Delete(ctx context.Context, ref Ref) error {
-	resource, err := c.resource(ctx, ref)
+func immutable(err error) bool {
+	return apierrors.IsInvalid(err) && slices.ContainsFunc([]string{"immutable", "may not change", "updates to statefulset spec", "cannot change"},
+		func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
+}
+
+// Change is what applying would do to an object.
+type Change string
+
+// The changes.
+const (
+	Unchanged Change = ""
+	Create    Change = "create"
+	Update    Change = "update"
+	Replace   Change = "replace"
+)
+
+// DryRun returns an object as it is and as Apply would leave it, or nothing if it is not there.
+func (c *Client) DryRun(ctx context.Context, manager string, o Object) (before, after Object, err error) {
+	if live, err := c.Get(ctx, RefOf(o)); err != nil || live == nil {
+		return nil, nil, err
+	}
+	if before, after, err = c.applyOnce(ctx, o, metav1.ApplyOptions{FieldManager: manager, DryRun: []string{metav1.DryRunAll}}); err != nil {
+		return nil, nil, fmt.Errorf("applying %s: %w", RefOf(o), err)
+	}
+	return before, after, nil
+}
+
+// Preview says what Apply would do, and changes nothing.
+func (c *Client) Preview(ctx context.Context, manager string, o Object) (Change, error) {
+	live, err := c.Get(ctx, RefOf(o))
+	if err != nil || live == nil {
+		return Create, err
+	}
+	if outdated, err := c.outdatedRuns(ctx, []Object{o}); err != nil || len(outdated) > 0 {
+		return Replace, err
+	}
+	before, after, err := c.DryRun(ctx, manager, o)
+	if meta.IsNoMatchError(err) {
+		return Update, nil // its CRD has yet to get this version
+	}
+	if err != nil || before == nil {
+		return Update, err
+	}
+	for _, version := range []Object{before, after} {
+		version.SetManagedFields(nil)
+		version.SetResourceVersion("")
+		delete(version.Object, "status")
+	}
+	if reflect.DeepEqual(before, after) {
+		return Unchanged, nil
+	}
+	return Update, nil
+}
+
+// PrepareRun readies a Job or a bare Pod for ClearOutdatedRuns. Other objects stay as they are.
+func PrepareRun(o Object) error {
+	if !RefOf(o).RunsOnce() {
+		return nil
+	}
+	// A Job that has gone cannot be told from one that never ran.
+	unstructured.RemoveNestedField(o.Object, "spec", "ttlSecondsAfterFinished")
+	declared, err := json.Marshal(o)
+	o.SetAnnotations(with(o.GetAnnotations(), declaredAnnotation, fmt.Sprintf("%.8x", sha256.Sum256(declared))))
+	return err
+}
+
+// ClearOutdatedRuns deletes the Jobs and bare Pods among the objects that have failed or were declared otherwise, so
+// that applying runs them again.
+func (c *Client) ClearOutdatedRuns(ctx context.Context, objects []Object) error {
+	outdated, err := c.outdatedRuns(ctx, objects)
 	if err != nil {
 		return err
 	}
-	err = Until(ctx, func() error {
-		live, err := resource.Get(ctx, ref.Name, metav1.GetOptions{})
-		if err != nil || live.GetLabels()[ManagedByLabel] != FieldManager {
-			return IgnoreNotFound(err)
-		}
-		if live.GetDeletionTimestamp() == nil {
-			err = resource.Delete(ctx, ref.Name, metav1.DeleteOptions{
-				PropagationPolicy: new(metav1.DeletePropagationForeground),
-				Preconditions:     metav1.NewUIDPreconditions(string(live.GetUID())),
-			})
-		}
-		return errors.Join(IgnoreNotFound(err), stillThere(live))
-	}, Named(resource, ref.Name))
-	if err != nil {
-		return fmt.Errorf("deleting %s: %w", ref, err)
-	}
-	return nil
+	return c.Delete(ctx, outdated...)
 }
 
-func stillThere(live *unstructured.Unstructured) error {
-	return fmt.Errorf("its deletion has not finished (finalizers: %v)", live.GetFinalizers())
-}
-
-// IgnoreNotFound returns nil for the error that says an object is not there.
-func IgnoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
+func (c *Client) outdatedRuns(ctx context.Context, objects []Object) ([]Ref, error) {
+	objects = slices.DeleteFunc(slices.Clone(objects), func(o Object) bool { return !RefOf(o).RunsOnce() })
+	units, err := c.look(ctx, Refs(objects))
+	var outdated []Ref
+	for i, u := range units {
+		if u.live == nil || !Owned(u.live) {
+			continue
+		}
+		failure := errors.Join(u.failure(), restartCounts(nil).hopeless(u.pods...))
+		if failure != nil || u.live.GetAnnotations()[declaredAnnotation] != objects[i].GetAnnotations()[declaredAnnotation] {
+			outdated = append(outdated, u.ref)
+		}
 	}
-	return err
+	return outdated, err
 }

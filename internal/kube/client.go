@@ -4,11 +4,14 @@ package kube
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd"
@@ -25,8 +28,11 @@ type Client struct {
 	kubernetes.Interface
 	Dynamic dynamic.Interface
 
-	config *rest.Config
-	mapper *restmapper.DeferredDiscoveryRESTMapper
+	config    *rest.Config
+	transport http.RoundTripper
+	metadata  metadata.Interface
+	discovery discovery.CachedDiscoveryInterface
+	mapper    *restmapper.DeferredDiscoveryRESTMapper
 }
 
 // NewClient returns a client without contacting the server. It goes by the context's name and never by the current
@@ -51,9 +57,20 @@ func NewClient(kubeconfig []byte, contextName string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(typed.Discovery()))
-	return &Client{Interface: typed, Dynamic: untyped, config: config, mapper: mapper}, nil
+	names, err := metadata.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := rest.TransportFor(config)
+	if err != nil {
+		return nil, err
+	}
+	kinds := memory.NewMemCacheClient(typed.Discovery())
+	return &Client{typed, untyped, config, transport, names, kinds, restmapper.NewDeferredDiscoveryRESTMapper(kinds)}, nil
 }
+
+// Config returns how to reach the server, for libraries that make their own clients.
+func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }
 
 // Readyz asks the server once whether it is ready.
 func (c *Client) Readyz(ctx context.Context) error {

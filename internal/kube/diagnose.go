@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"devstack/internal/await"
 )
@@ -19,33 +19,8 @@ const (
 	shownEvents     = 5
 	shownLogLines   = 10
 	shownLineLength = 300
-	// One crash may be a slow dependency.
-	crashLimit = 2
+	shownPods       = 3
 )
-
-// failureWatch spots pods that will not become Ready. It holds each pod's restart count from when it was first seen,
-// because restarts of the node count too.
-type failureWatch map[types.UID]int32
-
-func (f failureWatch) hopeless(pod corev1.Pod) error {
-	for _, container := range pod.Status.ContainerStatuses {
-		if _, seen := f[pod.UID]; !seen {
-			f[pod.UID] = container.RestartCount
-		}
-		var waiting string
-		if container.State.Waiting != nil {
-			waiting = container.State.Waiting.Reason
-		}
-		switch {
-		case slices.Contains([]string{"ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting):
-			return await.Final(fmt.Errorf("pod %s cannot get image %s", pod.Name, container.Image))
-		case container.State.Running == nil && container.RestartCount-f[pod.UID] >= crashLimit,
-			waiting == "CrashLoopBackOff" && container.RestartCount > crashLimit:
-			return await.Final(fmt.Errorf("pod %s keeps crashing", pod.Name))
-		}
-	}
-	return nil
-}
 
 // podState sums a pod up in a few words.
 func podState(pod corev1.Pod) string {
@@ -61,8 +36,10 @@ func podState(pod corev1.Pod) string {
 			return fmt.Sprintf("%s (%s)", state, c.Message)
 		}
 	}
-	for _, container := range pod.Status.ContainerStatuses {
+	if container, found := troubled(pod); found {
 		switch s := container.State; {
+		case s.Waiting != nil && strings.HasSuffix(s.Waiting.Reason, "Error"):
+			state += fmt.Sprintf(" (%s: %s)", s.Waiting.Reason, s.Waiting.Message)
 		case s.Waiting != nil:
 			state += fmt.Sprintf(" (%s)", s.Waiting.Reason)
 		case s.Terminated != nil:
@@ -75,6 +52,16 @@ func podState(pod corev1.Pod) string {
 		}
 	}
 	return state
+}
+
+// troubled returns the first container that is not ready, which the others may be waiting for.
+func troubled(pod corev1.Pod) (corev1.ContainerStatus, bool) {
+	for _, container := range containers(pod) {
+		if !container.Ready {
+			return container, true
+		}
+	}
+	return corev1.ContainerStatus{Name: pod.Spec.Containers[0].Name}, false
 }
 
 type explainedError struct {
@@ -93,16 +80,33 @@ func (c *Client) Explain(ctx context.Context, w Workload, failure error) error {
 	}
 	ctx, cancel := await.Aftermath(ctx)
 	defer cancel()
-	pods, err := c.Pods(ctx, w)
+	units, err := c.look(ctx, w.podOwners())
 	if err != nil {
 		return explainedError{failure, "\n  " + err.Error()}
 	}
 	var detail strings.Builder
-	if len(pods) == 0 {
-		fmt.Fprintf(&detail, "\n  %s has no pod", w)
-		section(&detail, "last events", c.events(ctx, w.Namespace, "involvedObject.name="+w.Name))
+	var unready, ready []corev1.Pod
+	for _, u := range units {
+		if u.live != nil && len(u.pods) == 0 && w.unready(u) != nil {
+			fmt.Fprintf(&detail, "\n  %s has no pod", u.ref)
+			section(&detail, "last events", c.events(ctx, u.ref.Namespace, "involvedObject.name="+u.ref.Name))
+		}
+		for _, p := range u.pods {
+			if PodReady(p) || p.Status.Phase == corev1.PodSucceeded || p.DeletionTimestamp != nil {
+				ready = append(ready, p)
+			} else {
+				unready = append(unready, p)
+			}
+		}
 	}
-	for _, pod := range pods {
+	// Where every pod looks well, their logs may still say why a check fails.
+	if len(unready) == 0 && detail.Len() == 0 {
+		unready = ready
+	}
+	slices.SortStableFunc(unready, func(a, b corev1.Pod) int {
+		return cmp.Or(cmp.Compare(restarts(b), restarts(a)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
+	})
+	for _, pod := range unready[:min(len(unready), shownPods)] {
 		fmt.Fprintf(&detail, "\n  pod %s/%s: %s", pod.Namespace, pod.Name, podState(pod))
 		section(&detail, "last events", c.events(ctx, pod.Namespace, "involvedObject.uid="+string(pod.UID)))
 		section(&detail, "last log lines", c.logTail(ctx, pod))
@@ -116,7 +120,11 @@ func section(out *strings.Builder, title string, lines []string) {
 	}
 	for _, line := range lines {
 		line, _, _ = strings.Cut(line, "\n")
-		fmt.Fprintf(out, "\n      %.*s", shownLineLength, line)
+		if len(line) > shownLineLength {
+			// At a space, because half a secret would no longer be known and hidden.
+			line = line[:strings.LastIndex(line[:shownLineLength], " ")+1] + "..."
+		}
+		fmt.Fprintf(out, "\n      %s", line)
 	}
 }
 
@@ -143,8 +151,9 @@ func eventTime(e corev1.Event) time.Time {
 
 // logTail falls back to the container before this one, which is the one that crashed.
 func (c *Client) logTail(ctx context.Context, pod corev1.Pod) []string {
+	container, _ := troubled(pod)
 	for _, previous := range []bool{false, true} {
-		options := &corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, TailLines: new(int64(shownLogLines)), Previous: previous}
+		options := &corev1.PodLogOptions{Container: container.Name, TailLines: new(int64(shownLogLines)), Previous: previous}
 		log, err := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
 		if text := strings.TrimSpace(string(log)); err == nil && text != "" {
 			return strings.Split(text, "\n")

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/transport/spdy"
@@ -13,7 +14,10 @@ import (
 	"devstack/internal/await"
 )
 
-const forwardProtocol = "portforward.k8s.io"
+const (
+	forwardProtocol = "portforward.k8s.io"
+	maxRedirects    = 10
+)
 
 // DialPod opens one TCP connection to a pod's port through the API server, because on Docker Desktop the host cannot
 // reach a pod's address. It opens no port on the host, and is closed when ctx ends.
@@ -28,6 +32,18 @@ func (c *Client) DialPod(ctx context.Context, pod corev1.Pod, port int) (io.Read
 		return nil, fmt.Errorf("forwarding to pod %s: %w", pod.Name, err)
 	}
 	return stream, nil
+}
+
+// PodHTTP returns a client and a base URL for a pod's port, by way of the API server's proxy.
+func (c *Client) PodHTTP(pod corev1.Pod, port int32) (client *http.Client, baseURL string) {
+	request := c.CoreV1().RESTClient().Get().Resource("pods").Namespace(pod.Namespace).Name(fmt.Sprint(pod.Name, ":", port)).SubResource("proxy")
+	// The client has the admin's credentials, so a pod must not send it elsewhere.
+	return &http.Client{Transport: c.transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if !strings.HasPrefix(next.URL.String(), request.URL().String()+"/") || len(via) > maxRedirects {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}}, request.URL().String()
 }
 
 func (c *Client) forward(ctx context.Context, pod corev1.Pod, port int) (io.ReadWriter, error) {

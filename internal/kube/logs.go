@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,22 +25,34 @@ func (c *Client) Logs(ctx context.Context, w Workload, follow bool, out io.Write
 	if err != nil {
 		return err
 	}
-	if len(pods) == 0 {
-		return fmt.Errorf("%s has no pod", w)
+	var logs []containerLog
+	for _, pod := range pods {
+		for _, container := range containers(pod) {
+			if container.State.Waiting != nil && container.RestartCount == 0 {
+				continue
+			}
+			log := containerLog{pod: pod, container: container.Name, prefix: "[" + pod.Name + "] "}
+			if len(containers(pod)) > 1 {
+				log.prefix = "[" + pod.Name + "/" + container.Name + "] "
+			}
+			logs = append(logs, log)
+		}
 	}
-	errs := make([]error, len(pods))
+	if len(logs) == 0 {
+		return errors.New("it has no pod that has started")
+	}
+	if len(logs) == 1 {
+		logs[0].prefix = ""
+	}
+	errs := make([]error, len(logs))
 	var writing sync.Mutex
 	var streams sync.WaitGroup
-	for i, pod := range pods {
-		prefix := ""
-		if len(pods) > 1 {
-			prefix = "[" + pod.Name + "] "
-		}
+	for i, log := range logs {
 		streams.Go(func() {
-			errs[i] = c.eachLogLine(ctx, pod, follow, func(line string) error {
+			errs[i] = c.eachLogLine(ctx, log, follow, func(line string) error {
 				writing.Lock()
 				defer writing.Unlock()
-				_, err := io.WriteString(out, prefix+line)
+				_, err := io.WriteString(out, log.prefix+line)
 				return err
 			})
 		})
@@ -51,8 +64,13 @@ func (c *Client) Logs(ctx context.Context, w Workload, follow bool, out io.Write
 	return errors.Join(errs...)
 }
 
-func (c *Client) eachLogLine(ctx context.Context, pod corev1.Pod, follow bool, emit func(string) error) error {
-	options := &corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, Follow: follow}
+type containerLog struct {
+	pod               corev1.Pod
+	container, prefix string
+}
+
+func (c *Client) eachLogLine(ctx context.Context, log containerLog, follow bool, emit func(string) error) error {
+	pod, options := log.pod, &corev1.PodLogOptions{Container: log.container, Follow: follow}
 	stream, err := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
 	if err != nil {
 		return fmt.Errorf("reading the log of pod %s: %w", pod.Name, err)
@@ -61,7 +79,7 @@ func (c *Client) eachLogLine(ctx context.Context, pod corev1.Pod, follow bool, e
 	for lines := bufio.NewReader(stream); ; {
 		line, err := lines.ReadString('\n')
 		if line != "" {
-			if err := emit(line); err != nil {
+			if err := emit(strings.TrimSuffix(line, "\n") + "\n"); err != nil {
 				return err
 			}
 		}

@@ -53,8 +53,18 @@ func Until(ctx context.Context, attempt func() error, sources ...Source) error {
 			watches.Go(func() { source.signal(watching, changed) })
 		}
 	})
-	return await.Until(ctx, attempt, func() {
+	var took time.Duration
+	timed := func() error {
+		defer func(started time.Time) { took = time.Since(started) }(time.Now())
+		return attempt()
+	}
+	return await.Until(ctx, timed, func() {
 		start()
+		// Many pods make many events, and looking at them all without a break would slow their start.
+		select {
+		case <-time.After(min(2*took, recheckInterval)):
+		case <-ctx.Done():
+		}
 		select {
 		case <-changed:
 		case <-time.After(recheckInterval):

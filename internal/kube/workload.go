@@ -6,186 +6,185 @@ import (
 	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"devstack/internal/await"
 )
 
-// The kinds of workload.
-const (
-	Deployment  = "Deployment"
-	StatefulSet = "StatefulSet"
-)
-
-// Workload is a Deployment or a StatefulSet, and the label selector of its pods.
+// Workload is objects that are waited for together, with their pods.
 type Workload struct {
-	Kind, Namespace, Name string
-	Selector              string
+	Objects []Ref
+	// BuiltIn is for one of devstack's own controllers, which must have a pod.
+	BuiltIn bool
 }
 
-func (w Workload) String() string { return fmt.Sprintf("%s %s/%s", w.Kind, w.Namespace, w.Name) }
-
-// Pods lists the workload's pods, terminating ones too.
-func (c *Client) Pods(ctx context.Context, w Workload) ([]corev1.Pod, error) {
-	list, err := c.CoreV1().Pods(w.Namespace).List(ctx, metav1.ListOptions{LabelSelector: w.Selector})
-	if err != nil {
-		return nil, fmt.Errorf("listing the pods of %s: %w", w, err)
-	}
-	return list.Items, nil
+func (w Workload) podOwners() []Ref {
+	return slices.DeleteFunc(slices.Clone(w.Objects), func(ref Ref) bool { return !ref.RunsPods() })
 }
 
-// Ready says whether the workload has all its pods, up to date and Ready, and if not then why. It changes nothing.
-func (c *Client) Ready(ctx context.Context, w Workload) error {
-	r, err := c.rollout(ctx, w)
-	if err != nil {
-		return err
+// sources are the pods and the controllers. Other objects seldom keep a wait going, and get the regular second look.
+func (c *Client) sources(ctx context.Context, w Workload) []Source {
+	var sources []Source
+	watched := map[ID]bool{}
+	for _, ref := range w.Objects {
+		kinds := []schema.GroupKind{ref.GroupKind(), podKind}
+		if ref.GroupKind() == Definition {
+			kinds = kinds[:1]
+		} else if !ref.RunsPods() {
+			continue
+		}
+		for _, kind := range kinds {
+			place := ID{GroupKind: kind, Namespace: ref.Namespace}
+			if mapping, err := c.mapping(ctx, kind); err == nil && !watched[place] {
+				sources, watched[place] = append(sources, Labelled(c.metadata.Resource(mapping.Resource).Namespace(ref.Namespace), "")), true
+			}
+		}
 	}
-	return r.unfinished()
+	return sources
 }
 
 // Await waits until the workload is Ready and its old pods are gone. It gives up early on a pod that will not start.
-func (c *Client) Await(ctx context.Context, w Workload) error { return c.await(ctx, w, nil) }
+func (c *Client) Await(ctx context.Context, w Workload) error { return c.await(ctx, w, false) }
 
-// Replace deletes the workload's pods and waits for new ones. They are told apart by UID, because a StatefulSet's pod
-// keeps its name and the controller's status looks ready for a moment longer.
-func (c *Client) Replace(ctx context.Context, w Workload) error {
-	pods, err := c.Pods(ctx, w)
+// Replace deletes the pods of the workload's controllers and waits for new ones. They are told apart by UID, because a
+// StatefulSet's pod keeps its name and the controller's status looks ready for a moment longer.
+func (c *Client) Replace(ctx context.Context, w Workload) error { return c.await(ctx, w, true) }
+
+func (c *Client) await(ctx context.Context, w Workload, replace bool) error {
+	wait := waiter{Client: c, workload: w, replace: replace, left: w.Objects, restarts: restartCounts{}}
+	return c.Explain(ctx, w, Until(ctx, func() error { return wait.attempt(ctx) }, c.sources(ctx, w)...))
+}
+
+type waiter struct {
+	*Client
+	workload Workload
+	replace  bool
+	// left are the objects that need another look.
+	left []Ref
+	// before has the pods of the first look, and says which of them must go.
+	before   map[types.UID]bool
+	restarts restartCounts
+}
+
+func (w *waiter) attempt(ctx context.Context) error {
+	units, err := w.look(ctx, w.left)
 	if err != nil {
 		return err
 	}
-	var old []types.UID
-	for _, pod := range pods {
-		old = append(old, pod.UID)
+	if w.before == nil {
+		w.noteOldPods(units)
 	}
-	return c.await(ctx, w, old)
+	var reason error
+	var terminating []corev1.Pod
+	w.left = nil
+	for _, u := range units {
+		err := w.judge(ctx, u)
+		if await.IsFinal(err) {
+			return err
+		}
+		if err != nil || u.ref.RunsPods() {
+			w.left = append(w.left, u.ref)
+		}
+		if reason == nil {
+			reason = err
+		}
+		terminating = append(terminating, u.terminating()...)
+	}
+	if reason != nil {
+		return reason
+	}
+	return w.dismiss(ctx, terminating)
 }
 
-func (c *Client) await(ctx context.Context, w Workload, old []types.UID) error {
-	var controller Watcher = c.AppsV1().Deployments(w.Namespace)
-	if w.Kind == StatefulSet {
-		controller = c.AppsV1().StatefulSets(w.Namespace)
-	}
-	failures := failureWatch{}
-	err := Until(ctx, func() error {
-		r, err := c.rollout(ctx, w)
-		if err != nil {
-			return err
-		}
-		var pending []error
-		for _, pod := range r.pods {
-			switch {
-			case pod.DeletionTimestamp != nil:
-			// A StatefulSet does not replace an outdated pod that never became Ready.
-			case slices.Contains(old, pod.UID) || r.outdated(pod):
-				pending = append(pending, c.deletePod(ctx, pod, nil), fmt.Errorf("pod %s is the old one", pod.Name))
-			case r.observed:
-				pending = append(pending, failures.hopeless(pod))
+// noteOldPods also dooms a pod that is backing off, since what it lacked may have been mended just now.
+func (w *waiter) noteOldPods(units []unit) {
+	w.before = map[types.UID]bool{}
+	for _, u := range units {
+		for _, p := range u.pods {
+			if !u.ref.RunsOnce() && (w.workload.BuiltIn || Owned(u.live)) {
+				w.before[p.UID] = w.replace || backingOff(p)
 			}
 		}
-		if err := errors.Join(append(pending, r.unfinished())...); err != nil {
+	}
+}
+
+func (w *waiter) judge(ctx context.Context, u unit) error {
+	old := slices.DeleteFunc(slices.Clone(u.pods), func(p corev1.Pod) bool {
+		doomed, wasThere := w.before[p.UID]
+		// A StatefulSet does not replace an outdated pod that never became Ready.
+		stuck := wasThere && u.ref.GroupKind() == statefulSetKind && u.observed() && u.outdated(p) && !PodReady(p)
+		return p.DeletionTimestamp != nil || !doomed && !stuck
+	})
+	if len(old) == 0 {
+		if err := w.restarts.hopeless(u.current()...); err != nil {
 			return err
 		}
-		return c.dismissTerminating(ctx, w, r.pods)
-	}, Named(controller, w.Name), Labelled(c.CoreV1().Pods(w.Namespace), w.Selector))
+		if err := w.workload.unready(u); err != nil || w.workload.BuiltIn {
+			return err
+		}
+		return u.settling()
+	}
+	if !w.workload.BuiltIn {
+		return w.hurryAway(ctx, old)
+	}
+	errs := []error{fmt.Errorf("pod %s is the old one", old[0].Name)}
+	for _, p := range old {
+		errs = append(errs, w.deletePod(ctx, p, nil))
+	}
+	return errors.Join(errs...)
+}
+
+// dismiss runs once the new pods serve, and so cuts the grace of the old ones short.
+func (w *waiter) dismiss(ctx context.Context, terminating []corev1.Pod) error {
+	if w.workload.BuiltIn && w.workload.Objects[0].GroupKind() == deploymentKind {
+		// CoreDNS holds no data, and its check knows old pods from new.
+		return await.Each(ctx, terminating, func(ctx context.Context, p corev1.Pod) error { return w.deletePod(ctx, p, new(int64(0))) })
+	}
+	return w.hurryAway(ctx, terminating)
+}
+
+// Guard runs work, which makes the workload's objects and may wait for their pods, and ends it early if a pod or Job
+// that appears meanwhile will not work. The objects need not exist yet.
+func (c *Client) Guard(ctx context.Context, w Workload, work func(context.Context) error) error {
+	units, err := c.look(ctx, w.podOwners())
+	if err != nil {
+		return err
+	}
+	before := map[types.UID]bool{}
+	for _, u := range units {
+		for _, p := range u.pods {
+			before[p.UID], before[u.live.GetUID()] = true, true
+		}
+	}
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	working, abort := context.WithCancel(ctx)
+	defer abort()
+	verdict := make(chan error, 1)
+	go func() {
+		verdict <- Until(watching, func() error { return c.newFailure(watching, w, before) })
+		abort()
+	}()
+	err = work(working)
+	stop()
+	if failure := <-verdict; err != nil && await.IsFinal(failure) {
+		err = failure
+	}
 	return c.Explain(ctx, w, err)
 }
 
-// dismissTerminating runs once the new pods serve. A Deployment's old ones hold no data, so their grace period, which
-// bridged the gap until now, is cut short.
-func (c *Client) dismissTerminating(ctx context.Context, w Workload, pods []corev1.Pod) error {
-	for _, pod := range pods {
-		if pod.DeletionTimestamp == nil {
-			continue
-		}
-		if w.Kind == StatefulSet {
-			return fmt.Errorf("pod %s is still terminating", pod.Name)
-		}
-		if err := c.deletePod(ctx, pod, new(int64(0))); err != nil {
+// newFailure never returns nil, so that Until goes on looking.
+func (c *Client) newFailure(ctx context.Context, w Workload, before map[types.UID]bool) error {
+	units, err := c.look(ctx, w.podOwners())
+	for _, u := range units {
+		if err := restartCounts(nil).hopeless(slices.DeleteFunc(u.current(), func(p corev1.Pod) bool { return before[p.UID] })...); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (c *Client) deletePod(ctx context.Context, pod corev1.Pod, graceSeconds *int64) error {
-	err := c.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
-		GracePeriodSeconds: graceSeconds,
-		Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
-	})
-	if apierrors.IsConflict(err) {
-		return nil // already replaced
-	}
-	return IgnoreNotFound(err)
-}
-
-// rollout is one look at a workload.
-type rollout struct {
-	// observed means that the controller has seen the present spec, so the rest of its status can be trusted.
-	observed        bool
-	wanted, updated int32
-	revision        string // of a StatefulSet
-	pods            []corev1.Pod
-}
-
-func (c *Client) rollout(ctx context.Context, w Workload) (r rollout, err error) {
-	// Pods first: judged by a status older than itself, a new pod would look outdated.
-	if r.pods, err = c.Pods(ctx, w); err != nil {
-		return r, err
-	}
-	if w.Kind == StatefulSet {
-		var s *appsv1.StatefulSet
-		if s, err = c.AppsV1().StatefulSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{}); err == nil {
-			r.observed, r.wanted, r.updated = s.Status.ObservedGeneration >= s.Generation, *s.Spec.Replicas, s.Status.UpdatedReplicas
-			r.revision = s.Status.UpdateRevision
-		}
-	} else {
-		var d *appsv1.Deployment
-		if d, err = c.AppsV1().Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{}); err == nil {
-			r.observed, r.wanted, r.updated = d.Status.ObservedGeneration >= d.Generation, *d.Spec.Replicas, d.Status.UpdatedReplicas
+		if u.live != nil && !before[u.live.GetUID()] && u.failure() != nil {
+			return await.Final(u.failure())
 		}
 	}
-	switch {
-	case apierrors.IsNotFound(err):
-		return r, await.Final(fmt.Errorf("%s is missing", w))
-	case err == nil && r.wanted == 0:
-		return r, await.Final(fmt.Errorf("%s is scaled to zero", w))
-	}
-	return r, err
-}
-
-func (r rollout) outdated(pod corev1.Pod) bool {
-	revision, owned := pod.Labels[appsv1.StatefulSetRevisionLabel]
-	return r.observed && r.revision != "" && owned && revision != r.revision
-}
-
-func (r rollout) unfinished() error {
-	var ready int32
-	for _, pod := range r.pods {
-		// An evicted pod stays in the list, and is not coming back.
-		if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
-			continue
-		}
-		if !PodReady(pod) {
-			return fmt.Errorf("pod %s is %s", pod.Name, podState(pod))
-		}
-		ready++
-	}
-	if ready != r.wanted {
-		return fmt.Errorf("it has %d ready pods and should have %d", ready, r.wanted)
-	}
-	if !r.observed || r.updated < r.wanted {
-		return errors.New("its pods are being updated")
-	}
-	return nil
-}
-
-// PodReady reports whether a pod is Ready and not on its way out.
-func PodReady(pod corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return errors.Join(err, errors.New("nothing has failed"))
 }

@@ -13,13 +13,10 @@ const (
 	etcdOffset      = 11
 )
 
-var (
-	defaultServiceSubnet = netip.MustParsePrefix("10.96.0.0/16")
-	kindPodSubnet        = netip.MustParsePrefix("10.244.0.0/16")
-)
+var defaultServiceSubnet = netip.MustParsePrefix("10.96.0.0/16")
 
 // addresses settles the Service range and etcd's place in it.
-func (r resolver) addresses(p *Profile) {
+func (r resolver) addresses(p *Profile, pods netip.Prefix) {
 	ip, subnet := &p.Etcd.ClusterIP, &p.Cluster.ServiceSubnet
 	if ip.IsValid() && (!ip.Is4() || !ip.IsGlobalUnicast()) {
 		r.problem("etcd.clusterIP", "%s cannot be a Service's address; use an ordinary IPv4 address such as %s",
@@ -34,7 +31,7 @@ func (r resolver) addresses(p *Profile) {
 			*subnet, subnetFrom = netip.PrefixFrom(*ip, 16).Masked(), "etcd.clusterIP"
 		}
 	}
-	if !r.usableSubnet(subnetFrom, *subnet) {
+	if !r.usableSubnet(subnetFrom, *subnet, pods) {
 		return
 	}
 
@@ -58,14 +55,14 @@ func (r resolver) addresses(p *Profile) {
 	}
 }
 
-func (r resolver) usableSubnet(path string, subnet netip.Prefix) bool {
+func (r resolver) usableSubnet(path string, subnet, pods netip.Prefix) bool {
 	switch {
 	case !subnet.Addr().Is4() || !subnet.Addr().IsGlobalUnicast() || subnet.Bits() < 12 || subnet.Bits() > 27:
 		r.problem(path, "%s cannot be the Service range; use an ordinary IPv4 range of /12 to /27, such as %s", subnet, defaultServiceSubnet)
 	case subnet != subnet.Masked():
 		r.problem(path, "%s does not begin at its network's address; write %s", subnet, subnet.Masked())
-	case subnet.Overlaps(kindPodSubnet):
-		r.problem(path, "the Service range %s would overlap the pods' range %s; stay outside that, as in %s", subnet, kindPodSubnet, defaultServiceSubnet)
+	case subnet.Overlaps(pods):
+		r.problem(path, "the Service range %s would overlap the pods' range %s; stay outside that, as in %s", subnet, pods, defaultServiceSubnet)
 	default:
 		return true
 	}

@@ -8,20 +8,24 @@ import (
 )
 
 var (
-	dollarForm   = regexp.MustCompile(`\$\$|\$\{[^}]*\}?`)
+	dollarForm   = regexp.MustCompile(`\$\$\(?|\$\{[^}]*\}?`)
 	variableForm = regexp.MustCompile(`^\$\{([A-Za-z_][A-Za-z0-9_]*)(:-[^}]*)?\}$`)
 )
 
 // expand replaces ${VAR}, ${VAR:-default} and $$. Any other dollar sign, such as Kubernetes' $(VAR), stays.
-func expand(text string, lookupEnv func(string) (string, bool)) (string, error) {
-	var errs []error
+// What it puts in goes through quote, so that a later reader of the text takes none of it for syntax.
+func expand(text string, lookupEnv func(string) (string, bool), quote func(string) string) (string, error) {
+	var faults []string
 	expanded := dollarForm.ReplaceAllStringFunc(text, func(form string) string {
-		if form == "$$" {
+		switch form {
+		case "$$":
 			return "$"
+		case "$$(":
+			return quote("$(")
 		}
 		parts := variableForm.FindStringSubmatch(form)
-		if parts == nil {
-			errs = append(errs, fmt.Errorf("%q is neither ${VAR} nor ${VAR:-default}; write $$ for a dollar sign", form))
+		if parts == nil || strings.Contains(parts[2], "${") {
+			faults = append(faults, fmt.Sprintf("%.40q is neither ${VAR} nor ${VAR:-default}; write $$ for a dollar sign", form))
 			return form
 		}
 		value, isSet := lookupEnv(parts[1])
@@ -30,9 +34,14 @@ func expand(text string, lookupEnv func(string) (string, bool)) (string, error) 
 			return fallback
 		}
 		if !isSet {
-			errs = append(errs, fmt.Errorf("variable %s is not set; set it, or write ${%[1]s:-default}", parts[1]))
+			faults = append(faults, fmt.Sprintf("variable %s is not set; set it, or write ${%[1]s:-default}", parts[1]))
 		}
-		return value
+		return quote(value)
 	})
-	return expanded, errors.Join(errs...)
+	if len(faults) > 0 {
+		return "", errors.New(strings.Join(faults, "; and "))
+	}
+	return expanded, nil
 }
+
+func asItIs(text string) string { return text }

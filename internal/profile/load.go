@@ -1,9 +1,9 @@
 package profile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,14 +11,13 @@ import (
 	"slices"
 	"strings"
 
+	"devstack/internal/problem"
+	"devstack/internal/secret"
+	"devstack/internal/textfile"
 	"devstack/profiles"
 )
 
-const (
-	extendsKey  = "extends"
-	maxFileSize = 1 << 20
-	maxLayers   = 200
-)
+const extendsKey = "extends"
 
 // Input is what a user asks for: profiles, merged left to right, and then assignments.
 type Input struct {
@@ -26,46 +25,66 @@ type Input struct {
 	Profiles []string `json:"profiles"`
 	// Set holds path=value assignments.
 	Set []string `json:"set,omitempty"`
+	// SetDirs has the folder for the relative paths in an assignment, if that is not the working folder.
+	SetDirs map[string]string `json:"setDirs,omitempty"`
 }
 
-// Loaded is a valid profile with its defaults, and where it came from.
+// Loaded is a profile with its defaults, and where it came from.
 type Loaded struct {
 	Profile Profile `json:"profile"`
 	// Input has absolute paths, so that it loads again from any folder.
 	Input Input `json:"input"`
 	// Files are all that were read, through extends too.
 	Files []string `json:"files,omitempty"`
+	// Variables are those whose values are in the profile. They may be secrets.
+	Variables map[string]string `json:"variables,omitempty"`
+
+	origins map[string]origin
 }
 
-// Load reads, merges and validates. Its error is of type Problems.
-func Load(input Input, lookupEnv func(string) (string, bool)) (Loaded, error) {
-	l := loader{lookupEnv: lookupEnv}
+// Where returns the place at which a field, or else the nearest one around it, was written.
+func (l Loaded) Where(path string) problem.Position { return where(l.origins, path) }
+
+func where(origins map[string]origin, path string) problem.Position {
+	for ; path != ""; path = parent(path) {
+		if at, given := origins[path]; given {
+			return at.Position
+		}
+	}
+	return problem.Position{}
+}
+
+func parent(path string) string { return path[:max(strings.LastIndexAny(path, ".["), 0)] }
+
+// Load reads, merges and validates. With problems it still returns what it could read, in which there may be more.
+func Load(input Input, lookupEnv func(string) (string, bool)) (Loaded, problem.List) {
+	l := newLoader(lookupEnv)
 	tree, sources := l.layers(input)
-	if len(l.problems) > 0 {
-		return Loaded{}, l.problems
+	layerMissing := len(*l.problems) > 0
+	var p Profile
+	l.decode("", tree, reflect.ValueOf(&p).Elem())
+	if !layerMissing {
+		resolve(&p, l.decoder)
 	}
-	p := Profile{Etcd: Etcd{Enabled: true}}
-	l.decode("", tree, &p)
-	resolve(&p, tree, &l.problems)
-	if len(l.problems) > 0 {
-		return Loaded{}, l.problems
+
+	var mask secret.Mask
+	mask.Add(l.variables)
+	for i, text := range *l.problems {
+		(*l.problems)[i] = mask.Hide(text)
 	}
-	return Loaded{Profile: p, Input: Input{Profiles: sources, Set: input.Set}, Files: l.files}, nil
+	return Loaded{p, Input{sources, input.Set, l.setDirs}, l.files, l.variables, l.origins}, *l.problems
 }
 
 // NameIn returns the stack name that the input gives, if any. Mistakes in other fields do not matter to it, so that a
 // half-edited file does not stand in the way of reset or down.
 func NameIn(input Input, lookupEnv func(string) (string, bool)) (string, error) {
-	l := loader{lookupEnv: lookupEnv}
+	l := newLoader(lookupEnv)
 	tree, _ := l.layers(input)
 	var name string
 	if n := tree.find("name"); n != nil {
-		l.decode("name", n, &name)
+		l.decode("name", n, reflect.ValueOf(&name).Elem())
 	}
-	if len(l.problems) > 0 {
-		return "", l.problems
-	}
-	return name, nil
+	return name, l.problems.Err()
 }
 
 // BuiltIn lists the names of the built-in profiles.
@@ -78,25 +97,26 @@ func BuiltIn() []string {
 }
 
 type loader struct {
-	lookupEnv func(string) (string, bool)
-	problems  Problems
-	files     []string
-	opened    int
+	*decoder
+	files  []string
+	opened int
 }
 
-func (l *loader) decode(path string, n *node, target any) {
-	decoder{l.lookupEnv, &l.problems}.decode(path, n, reflect.ValueOf(target).Elem())
+func newLoader(lookupEnv func(string) (string, bool)) *loader {
+	return &loader{decoder: newDecoder(lookupEnv, &problem.List{})}
 }
 
 func (l *loader) layers(input Input) (tree *node, sources []string) {
+	// Without a working folder, relative paths fail where they are opened.
+	here, _ := os.Getwd()
 	tree = &node{kind: mapNode}
 	for _, ref := range input.Profiles {
-		source := locate(ref, ".")
+		source := locate(ref, here)
 		sources = append(sources, source)
-		tree = merge(tree, l.layer(source, position{}, nil))
+		tree = merge(tree, l.layer(source, problem.Position{}, nil))
 	}
 	for _, assignment := range input.Set {
-		if layer := parseSet(assignment, &l.problems); layer != nil {
+		if layer := parseSet(assignment, cmp.Or(input.SetDirs[assignment], here), l.problems); layer != nil {
 			tree = merge(tree, layer)
 		}
 	}
@@ -105,51 +125,53 @@ func (l *loader) layers(input Input) (tree *node, sources []string) {
 
 // locate returns a built-in name as it is, and a path as an absolute one.
 func locate(ref, dir string) string {
-	if slices.Contains(BuiltIn(), ref) {
+	switch {
+	case slices.Contains(BuiltIn(), ref):
 		return ref
+	case filepath.IsAbs(ref):
+		return filepath.Clean(ref)
 	}
-	if !filepath.IsAbs(ref) {
-		ref = filepath.Join(dir, ref)
-	}
-	if absolute, err := filepath.Abs(ref); err == nil {
-		return absolute
-	}
-	return ref
+	return filepath.Join(dir, ref)
 }
 
 // layer returns one profile merged over those that it extends. After a problem it returns what it could read.
-func (l *loader) layer(source string, namedAt position, chain []string) *node {
-	tree := &node{kind: mapNode}
-	if slices.Contains(chain, source) {
-		l.problems.add(namedAt, "extends goes in a circle: %s", strings.Join(append(chain, source), " -> "))
+func (l *loader) layer(source string, namedAt problem.Position, chain []string) *node {
+	tree, file := &node{kind: mapNode}, origin{Position: problem.In(source), dir: filepath.Dir(source)}
+	chain = append(chain, file.Source)
+	if slices.Index(chain, file.Source) < len(chain)-1 {
+		l.problems.Add(namedAt, "extends goes in a circle: %s", strings.Join(chain, " -> "))
 		return tree
 	}
 	if l.opened++; l.opened > maxLayers {
-		l.problems.add(position{}, "more than %d profiles are merged; extend fewer", maxLayers)
+		l.problems.Add(problem.Position{}, "more than %d profiles are merged; extend fewer", maxLayers)
 		return tree
 	}
 	data, err := l.read(source)
 	if err != nil {
-		l.problems.add(namedAt, "%v", err)
+		l.problems.Add(namedAt, "%v", err)
 		return tree
 	}
-	own := parse(displayName(source), data, &l.problems)
+	own := parse(file, data, l.problems)
 	if own == nil {
 		return tree
 	}
 	if version := own.find("apiVersion"); version == nil {
-		l.problems.add(position{source: own.at.source}, "apiVersion is missing; a profile begins with \"apiVersion: %s\"", APIVersion)
-		return tree
+		l.problems.Add(file.At(1, 1), "apiVersion is missing; a profile begins with \"apiVersion: %s\"", APIVersion)
+		if own.kind != mapNode {
+			return tree
+		}
 	} else if version.text != APIVersion {
-		l.problems.add(version.at, "apiVersion is %q; this version of devstack reads %q", version.text, APIVersion)
+		l.problems.Add(version.at.Position, "apiVersion is %q; this version of devstack reads %q", version.text, APIVersion)
 		return tree
 	}
 
 	if list := own.find(extendsKey); list != nil {
 		var parents []string
-		l.decode(extendsKey, list, &parents)
-		for i, parent := range parents {
-			tree = merge(tree, l.layer(locate(parent, filepath.Dir(source)), list.items[i].at, append(chain, source)))
+		l.decode(extendsKey, list, reflect.ValueOf(&parents).Elem())
+		for i, ref := range parents {
+			if !l.failed[itemPath(extendsKey, i)] {
+				tree = merge(tree, l.layer(locate(ref, file.dir), list.items[i].at.Position, chain))
+			}
 		}
 	}
 	return merge(tree, own.without(extendsKey))
@@ -159,38 +181,16 @@ func (l *loader) read(source string) ([]byte, error) {
 	if slices.Contains(BuiltIn(), source) {
 		return profiles.Files.ReadFile(source + ".yaml")
 	}
-	name := displayName(source)
-	file, err := os.Open(source)
+	data, err := textfile.Read(source, maxFileMiB)
 	if errors.Is(err, fs.ErrNotExist) {
 		if filepath.Ext(source) == "" {
-			return nil, fmt.Errorf("%s is neither a file nor a built-in profile; %s", name, suggest(filepath.Base(source), BuiltIn()))
+			return nil, fmt.Errorf("%s is neither a file nor a built-in profile; %s", problem.In(source), problem.Suggest(filepath.Base(source), BuiltIn()))
 		}
-		return nil, fmt.Errorf("there is no profile file %s", name)
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s is over the limit of 1 MiB for a profile", name)
+		return nil, fmt.Errorf("there is no profile file %s", problem.In(source))
 	}
 	// One file reached by two paths is one project.
 	if target, err := filepath.EvalSymlinks(source); err == nil && !slices.Contains(l.files, target) {
 		l.files = append(l.files, target)
 	}
-	return data, nil
-}
-
-// displayName shortens a path below the working folder.
-func displayName(source string) string {
-	if dir, err := os.Getwd(); err == nil {
-		if relative, err := filepath.Rel(dir, source); err == nil && filepath.IsLocal(relative) {
-			return relative
-		}
-	}
-	return source
+	return data, err
 }

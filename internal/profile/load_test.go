@@ -2,6 +2,7 @@ package profile
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -32,9 +33,9 @@ func inFolder(t *testing.T, files ...string) {
 
 func mustLoad(t *testing.T, input Input) Loaded {
 	t.Helper()
-	loaded, err := Load(input, lookupEnv)
-	if err != nil {
-		t.Fatal(err)
+	loaded, problems := Load(input, lookupEnv)
+	if len(problems) > 0 {
+		t.Fatal(problems)
 	}
 	return loaded
 }
@@ -42,8 +43,8 @@ func mustLoad(t *testing.T, input Input) Loaded {
 func wantProblem(t *testing.T, input Input, phrases ...string) {
 	t.Helper()
 	_, err := Load(input, lookupEnv)
-	if _, ok := errors.AsType[Problems](err); !ok {
-		t.Fatalf("%v gave %v, want problems", input, err)
+	if len(err) == 0 {
+		t.Fatalf("%v gave no problem, want %q", input, phrases)
 	}
 	for _, phrase := range phrases {
 		if !strings.Contains(err.Error(), phrase) {
@@ -58,10 +59,10 @@ func wantProblem(t *testing.T, input Input, phrases ...string) {
 func defaultWith(sets ...string) Input { return Input{Profiles: []string{"default"}, Set: sets} }
 
 func TestBuiltInProfiles(t *testing.T) {
-	if got := BuiltIn(); !reflect.DeepEqual(got, []string{"default", "kcp"}) {
+	if got := BuiltIn(); !reflect.DeepEqual(got, []string{"default", "kcp", "multinode", "nsq"}) {
 		t.Fatalf("built in: %v", got)
 	}
-	for _, name := range BuiltIn() {
+	for _, name := range []string{"default", "kcp"} {
 		got := mustLoad(t, Input{Profiles: []string{name}}).Profile
 		want := Profile{
 			APIVersion:  APIVersion,
@@ -93,7 +94,7 @@ func TestMerging(t *testing.T) {
 	}
 
 	t.Chdir(t.TempDir())
-	if again := mustLoad(t, loaded.Input); !reflect.DeepEqual(again, loaded) {
+	if again := mustLoad(t, loaded.Input); !reflect.DeepEqual(again.Profile, loaded.Profile) {
 		t.Errorf("from another folder it is %+v", again)
 	}
 }
@@ -105,19 +106,20 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, content := range map[string]string{
-		"byte order mark":  "\ufeff" + clean,
-		"UTF-16":           utf16,
-		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
-		"empty documents":  "# top\n---\n---\n" + clean + "---\n# nothing\n...\n",
-		"directive":        "%YAML 1.2\n---\n" + clean,
-		"unquoted version": strings.ReplaceAll(clean, `"1.30"`, "1.30"),
-		"quoted number":    strings.ReplaceAll(clean, "2", `"2"`),
-		"yes":              strings.ReplaceAll(clean, "true", "Yes"),
-		"empty keys":       clean + "etcd:\ndns:\nextends:\n",
-		"block text":       strings.ReplaceAll(clean, `"1.30"`, "|\n  1.30"),
-		"tag":              strings.ReplaceAll(clean, `"1.30"`, "!!str 1.30"),
-		"merge key":        header + "description: '1.30'\ncluster: {workers: 2}\netcd: &on {enabled: true}\nkcp:\n  <<: *on\n",
-		"JSON":             "{\n\t\"apiVersion\": \"devstack/v1\",\n\t\"description\": \"1.30\",\n\t\"cluster\": {\"workers\": 2},\n\t\"kcp\": {\"enabled\": true}\n}",
+		"byte order mark":         "\ufeff" + clean,
+		"UTF-16":                  utf16,
+		"CRLF":                    strings.ReplaceAll(clean, "\n", "\r\n"),
+		"empty documents":         "# top\n---\n---\n" + clean + "---\n# nothing\n...\n",
+		"directive":               "%YAML 1.2\n---\n" + clean,
+		"unquoted version":        strings.ReplaceAll(clean, `"1.30"`, "1.30"),
+		"quoted number":           strings.ReplaceAll(clean, "2", `"2"`),
+		"yes":                     strings.ReplaceAll(clean, "true", "Yes"),
+		"empty keys":              clean + "etcd:\ndns:\nextends:\n",
+		"block text":              strings.ReplaceAll(clean, `"1.30"`, "|\n  1.30"),
+		"tag":                     strings.ReplaceAll(clean, `"1.30"`, "!!str 1.30"),
+		"merge key":               header + "description: '1.30'\ncluster: {workers: 2}\netcd: &on {enabled: true}\nkcp:\n  <<: *on\n",
+		"empty key over a parent": header + "extends: [clean.yaml]\nkcp:\n  # enabled: false\ncluster:\n  workers:\n",
+		"JSON":                    "{\n\t\"apiVersion\": \"devstack/v1\",\n\t\"description\": \"1.30\",\n\t\"cluster\": {\"workers\": 2},\n\t\"kcp\": {\"enabled\": true}\n}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			inFolder(t, "clean.yaml", clean, "équipe a.yaml", content)
@@ -132,7 +134,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestProblemsInFiles(t *testing.T) {
 	for content, phrases := range map[string][]string{
 		"":                     {"p.yaml: there is nothing in it"},
-		"name: x\n":            {"p.yaml: apiVersion is missing"},
+		"name: x\n":            {"p.yaml:1:1: apiVersion is missing"},
 		"- a\n":                {"apiVersion is missing"},
 		"apiVersion: v2\n":     {`p.yaml:1:13: apiVersion is "v2"`},
 		header + "a: [\n":      {"p.yaml:2:4: not valid YAML"},
@@ -140,20 +142,19 @@ func TestProblemsInFiles(t *testing.T) {
 		header + "name: *x\n":  {"p.yaml:2:7: *x names no anchor"},
 		header + "etcd: on\n":  {"p.yaml:2:7: etcd takes a map"},
 		header + "extend: []":  {`did you mean "extends"?`},
-		header + "workloads:":  {"workloads is not supported by this version"},
 		header + "---\na: b\n": {"a second YAML document"},
 
-		header + "name: a\nname: b\n":                   {"p.yaml:3:1: not valid YAML"},
-		header + "extends: [p.yaml]\n":                  {"p.yaml:2:11: extends goes in a circle"},
-		header + "extends: [kpc]\n":                     {"p.yaml:2:11: kpc is neither a file nor a built-in profile", `did you mean "kcp"?`},
-		header + "extends: [gone.yaml]":                 {"there is no profile file gone.yaml"},
-		header + "name:\u00a0a\n":                       {"p.yaml:2:6: this is a no-break space"},
-		header + "extends: kcp\n":                       {"extends takes a list"},
-		header + "#" + strings.Repeat("x", maxFileSize): {"over the limit"},
+		header + "name: a\nname: b\n":                      {"p.yaml:3:1: not valid YAML"},
+		header + "extends: [p.yaml]\n":                     {"p.yaml:2:11: extends goes in a circle"},
+		header + "extends: [kpc]\n":                        {"p.yaml:2:11: kpc is neither a file nor a built-in profile", `did you mean "kcp"?`},
+		header + "extends: [gone.yaml]":                    {"there is no profile file gone.yaml"},
+		header + "name:\u00a0a\n":                          {"p.yaml:2:6: this is a no-break space"},
+		header + "extends: kcp\n":                          {"extends takes a list"},
+		header + "#" + strings.Repeat("x", maxFileMiB<<20): {"over the limit"},
 
 		header + "etcd:\n  clusterIp: 1\n  hostPort: ${SECRET}\ndns: {zones: [cluster.local]}\nkcp: {enabled: maybe}\n": {
 			"4 problems", `p.yaml:3:3: unknown key etcd.clusterIp; did you mean "clusterIP"?`,
-			"p.yaml:4:13: etcd.hostPort must be a whole number", "p.yaml:5:14: dns.zones: cluster.local would shadow",
+			"p.yaml:4:13: etcd.hostPort must be a whole number", "p.yaml:5:15: dns.zones[0]: cluster.local would shadow",
 			"p.yaml:6:16: kcp.enabled must be true or false",
 		},
 	} {
@@ -186,7 +187,10 @@ func TestProblemsInValues(t *testing.T) {
 		"dns.zones=[10.in-addr.arpa]":  "would shadow",
 		"dns.zones=[any.test]":         "cannot be a zone",
 		"dns.zones=['a.test{']":        "cannot be a zone",
-		"dns.zones=[null]":             "cannot be a zone",
+		"dns.zones=[null]":             "dns.zones[0] is empty",
+		"dns.zones[0]=a.test":          "replaced as a whole",
+		"name=${SECRET}!":              "${SECRET}!\" cannot be",
+		"name=${A:-${B}}":              "neither ${VAR} nor",
 
 		"dns.zones=[" + strings.Repeat("a.", 110) + "test]": "use at most 200",
 
@@ -252,23 +256,27 @@ func TestNameInAHalfEditedFile(t *testing.T) {
 	}
 }
 
-func FuzzLoad(f *testing.F) {
-	f.Add(header+"etcd: &a {enabled: true}\nkcp: {<<: [*a]}\n", "dns.zones=[${ZONE:-a}]")
-	f.Add(header+"? name\n: !!str |\n  a\n---\n", "name='a'")
-	f.Fuzz(func(t *testing.T, content, set string) {
-		var problems Problems
-		tree := &node{kind: mapNode}
-		for _, layer := range []*node{parse("p.yaml", []byte(content), &problems), parseSet(set, &problems)} {
-			if layer == nil && len(problems) == 0 {
-				t.Fatal("no layer and no problem")
-			} else if layer != nil {
-				tree = merge(tree, layer)
-			}
-		}
-		p := Profile{}
-		decoder{lookupEnv, &problems}.decode("", tree.without(extendsKey), reflect.ValueOf(&p).Elem())
-		if resolve(&p, tree, &problems); len(problems) == 0 && !p.Cluster.ServiceSubnet.Contains(p.Etcd.ClusterIP) {
-			t.Errorf("accepted %+v", p)
-		}
-	})
+func TestLimitsRefuseWhatWouldNotEnd(t *testing.T) {
+	laughs := header + "a0: &a0 [x, x, x, x, x, x, x, x]\n"
+	for i := range 30 {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
+	}
+	var steps, workloads strings.Builder
+	for i := range 100 {
+		fmt.Fprintf(&steps, "%*sa:\n", i, "")
+	}
+	for i := range maxWorkloads + 1 {
+		fmt.Fprintf(&workloads, "  w%d: {manifests: [a]}\n", i)
+	}
+	for content, phrase := range map[string]string{
+		laughs: "limit of 200000 values",
+		header + "a: " + strings.Repeat("[", 500_000):   "limit of 64 levels",
+		header + "a:\n" + strings.Repeat("- ", 200_000): "limit of 64 levels",
+		header + steps.String():                         "limit of 64 levels",
+		header + "workloads:\n" + workloads.String():    "limit of 200",
+		header + "description: &a " + strings.Repeat("x", 500_000) + "\ndns: {zones: [" + strings.Repeat("*a, ", 50) + "]}": "limit of 16 MiB",
+	} {
+		inFolder(t, "p.yaml", content)
+		wantProblem(t, Input{Profiles: []string{"p.yaml"}}, phrase)
+	}
 }

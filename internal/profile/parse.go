@@ -2,54 +2,44 @@ package profile
 
 import (
 	"errors"
-	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"devstack/internal/problem"
+	"devstack/internal/textfile"
 )
 
-// Where YAML needs a space: in the indentation, and after a key or a list's hyphen.
-var noBreakSpace = regexp.MustCompile(`(?m)^ *(-|\w+:)?\x{a0}`)
+const quoteHint = "put quotes around a value that has {{ or ${"
 
 // parse reads the one YAML document in data. It returns nil, with a problem, if there is none to be had.
-func parse(source string, data []byte, problems *Problems) *node {
-	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(data))
-	if err != nil || strings.ContainsAny(text, "\x00\ufffd") {
-		problems.add(position{source: source}, "this is not UTF-8 or UTF-16 text; save it as UTF-8")
+func parse(source origin, data []byte, problems *problem.List) *node {
+	text, ok := textfile.Decode(source.Position, data, problems)
+	if !ok || textfile.NoBreakSpace(source.Position, text, problems) {
 		return nil
 	}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	if found := noBreakSpace.FindStringIndex(text); found != nil {
-		lines := strings.Split(text[:found[1]], "\n")
-		at := position{source, len(lines), utf8.RuneCountInString(lines[len(lines)-1])}
-		problems.add(at, "this is a no-break space, as in text copied from a web page; type an ordinary one")
-		return nil
-	}
-
 	c := converter{source: source, anchors: map[string]*node{}, problems: problems}
+	tokens := lexer.Tokenize(text)
+	if deep := nestedTooDeep(tokens); deep != nil {
+		problems.Add(c.origin(deep).Position, tooDeep, maxDepth)
+		return nil
+	}
 	var found *node
-	for _, document := range documents(lexer.Tokenize(text)) {
+	for _, document := range documents(tokens) {
 		file, err := parser.Parse(document, 0)
 		if err != nil {
-			at, message := position{source: source}, err.Error()
-			if syntax, ok := errors.AsType[yaml.Error](err); ok {
-				at, message = c.position(syntax.GetToken()), syntax.GetMessage()
-			}
-			problems.add(at, "not valid YAML: %s", message)
+			c.syntaxProblem(text, err)
 			return nil
 		}
 		for _, doc := range file.Docs {
 			switch value := c.convert(doc.Body); {
-			case value.kind == nullNode:
+			case value.absent():
 			case found != nil:
-				problems.add(value.at, "a second YAML document begins here; a profile is one document, so merge them or use extends")
+				problems.Add(value.at.Position, "a second YAML document begins here; a profile is one document, so merge them or use extends")
 				return nil
 			default:
 				found = value
@@ -57,7 +47,9 @@ func parse(source string, data []byte, problems *Problems) *node {
 		}
 	}
 	if found == nil {
-		problems.add(position{source: source}, "there is nothing in it; a profile begins with \"apiVersion: %s\"", APIVersion)
+		problems.Add(source.Position, "there is nothing in it; a profile begins with \"apiVersion: %s\"", APIVersion)
+	} else if !withinLimits(found, problems) {
+		return nil
 	}
 	return found
 }
@@ -82,28 +74,47 @@ func documents(tokens token.Tokens) []token.Tokens {
 
 // converter turns the parser's syntax tree into nodes, resolving anchors and merge keys.
 type converter struct {
-	source   string
+	source   origin
 	anchors  map[string]*node
-	problems *Problems
+	problems *problem.List
 }
 
-func (c converter) position(t *token.Token) position {
-	if t == nil {
-		return position{source: c.source}
+func (c converter) origin(t *token.Token) origin {
+	at := c.source
+	if t != nil {
+		at.Position = at.At(t.Position.Line, t.Position.Column)
 	}
-	return position{c.source, t.Position.Line, t.Position.Column}
+	return at
+}
+
+func (c converter) syntaxProblem(text string, err error) {
+	at, message := c.source, err.Error()
+	if syntax, ok := errors.AsType[yaml.Error](err); ok {
+		at, message = c.origin(syntax.GetToken()), syntax.GetMessage()
+	}
+	if lines := strings.Split(text, "\n"); at.Line > 0 && at.Line <= len(lines) {
+		if line := lines[at.Line-1]; strings.Contains(line, "{{") || strings.Contains(line, "${") {
+			message += "; " + quoteHint
+		}
+	}
+	c.problems.Add(at.Position, "not valid YAML: %s", message)
 }
 
 func (c converter) convert(syntax ast.Node) *node {
 	if syntax == nil {
 		return &node{}
 	}
-	at := c.position(syntax.GetToken())
+	at := c.origin(syntax.GetToken())
 	switch s := syntax.(type) {
 	case *ast.NullNode:
-		return &node{at: at}
+		if s.GetToken().Type == token.ImplicitNullType {
+			return &node{at: at}
+		}
+		return &node{kind: nullNode, at: at, text: s.GetToken().Value}
 	case *ast.TagNode:
-		return c.convert(s.Value)
+		value := *c.convert(s.Value)
+		value.unquoted = value.unquoted && s.Start.Value != string(token.StringTag)
+		return &value
 	case *ast.MappingKeyNode:
 		return c.convert(s.Value)
 	case *ast.AnchorNode:
@@ -115,7 +126,7 @@ func (c converter) convert(syntax ast.Node) *node {
 		if value, ok := c.anchors[name]; ok {
 			return value
 		}
-		c.problems.add(at, "*%s names no anchor; write &%s above it, or quote the value", name, name)
+		c.problems.Add(at.Position, "*%s names no anchor; write &%s above it, or quote the value", name, name)
 		return &node{at: at}
 	case *ast.SequenceNode:
 		list := &node{kind: listNode, at: at}
@@ -128,18 +139,20 @@ func (c converter) convert(syntax ast.Node) *node {
 	case *ast.LiteralNode:
 		return &node{kind: scalarNode, at: at, text: s.Value.Value}
 	default:
-		return &node{kind: scalarNode, at: at, text: s.GetToken().Value}
+		t := s.GetToken()
+		return &node{kind: scalarNode, at: at, text: t.Value, unquoted: t.Type != token.SingleQuoteType && t.Type != token.DoubleQuoteType}
 	}
 }
 
-func (c converter) mapping(at position, pairs []*ast.MappingValueNode) *node {
+func (c converter) mapping(at origin, pairs []*ast.MappingValueNode) *node {
 	result := &node{kind: mapNode, at: at}
+	present := map[string]bool{}
 	var inherited []*node
 	for _, pair := range pairs {
 		key, value := c.convert(pair.Key), c.convert(pair.Value)
 		switch {
 		case !pair.Key.IsMergeKey():
-			result.entries = append(result.entries, entry{key.text, key.at, value})
+			result.entries, present[key.text] = append(result.entries, entry{key.text, key.at, value}), true
 		case value.kind == listNode:
 			inherited = append(inherited, value.items...)
 		default:
@@ -148,11 +161,11 @@ func (c converter) mapping(at position, pairs []*ast.MappingValueNode) *node {
 	}
 	for _, parent := range inherited {
 		if parent.kind != mapNode {
-			c.problems.add(parent.at, "<< merges maps only")
+			c.problems.Add(parent.at.Position, "<< merges maps only")
 		}
 		for _, e := range parent.entries {
-			if result.index(e.key) < 0 {
-				result.entries = append(result.entries, e)
+			if !present[e.key] {
+				result.entries, present[e.key] = append(result.entries, e), true
 			}
 		}
 	}

@@ -1,48 +1,143 @@
 // Package profile reads, merges and validates descriptions of a stack.
+//
+// The comments on the format's fields are also the descriptions in profiles/schema.json.
 package profile
 
-import "net/netip"
+import (
+	"net/netip"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+)
 
 // APIVersion is the version of the format that this package reads.
 const APIVersion = "devstack/v1"
 
-// Profile describes a stack. A field's JSON name is also its key in a profile file.
+// The built-in components.
+const (
+	EtcdName = "etcd"
+	DNSName  = "dns"
+	KCPName  = "kcp"
+)
+
+// Profile describes a stack.
 type Profile struct {
-	APIVersion  string  `json:"apiVersion"`
-	Name        string  `json:"name,omitempty"`
-	Description string  `json:"description,omitempty"`
-	Cluster     Cluster `json:"cluster"`
-	Etcd        Etcd    `json:"etcd"`
-	DNS         DNS     `json:"dns"`
-	KCP         KCP     `json:"kcp"`
+	// The version of the format.
+	APIVersion string `json:"apiVersion" jsonschema:"required,enum=devstack/v1"`
+	// The stack's name, which is also the kind cluster's.
+	Name string `json:"name,omitempty"`
+	// What the stack is for.
+	Description string `json:"description,omitempty"`
+	// Built-in names or paths of profiles that merge under this one.
+	Extends []string `json:"extends,omitempty"`
+	Cluster Cluster  `json:"cluster"`
+	Etcd    Etcd     `json:"etcd"`
+	DNS     DNS      `json:"dns"`
+	KCP     KCP      `json:"kcp"`
+	// Your own software, by name.
+	Workloads map[string]Workload `json:"workloads,omitempty"`
+	// What must pass, beside the built-in checks, before up and reset succeed.
+	Checks map[string]Check `json:"checks,omitempty"`
 }
+
+func (p *Profile) setDefaults() { p.Etcd.Enabled = true }
 
 // Cluster holds what is fixed when the kind cluster is created.
 type Cluster struct {
+	// Nodes beside the control plane.
 	Workers int `json:"workers"`
-	// Image stays empty unless a profile names it, so that a new default never forces a new cluster.
-	Image         string       `json:"image,omitempty"`
+	// A kind node image. Without one, a new default never forces a new cluster.
+	Image string `json:"image,omitempty"`
+	// The range of Services' addresses.
 	ServiceSubnet netip.Prefix `json:"serviceSubnet"`
+	// kind's own v1alpha4 fields, merged last.
+	Kind v1alpha4.Cluster `json:"kind,omitzero"`
 }
 
 // Etcd describes the stack's own etcd, which is not the control plane's.
 type Etcd struct {
-	Enabled   bool       `json:"enabled"`
+	// On unless this is false. Without etcd there are no zones.
+	Enabled bool `json:"enabled"`
+	// etcd's address for pods. The default is offset 11 of the Service range.
 	ClusterIP netip.Addr `json:"clusterIP"`
-	HostPort  int        `json:"hostPort,omitempty"`
-	// Gateway turns on etcd's JSON API, to which any web page can post.
+	// The port on 127.0.0.1. The default is a free one.
+	HostPort int `json:"hostPort,omitempty"`
+	// Turns on etcd's JSON API, to which any web page can post.
 	Gateway bool `json:"gateway"`
+	// Keys that up and reset write, with their values.
+	Keys map[string]Exact `json:"keys,omitempty"`
 }
 
 // DNS describes what the cluster's CoreDNS serves from etcd.
 type DNS struct {
-	Zones    []string `json:"zones"`
-	HostPort int      `json:"hostPort,omitempty"`
+	// The default is devstack.test.
+	Zones []string `json:"zones"`
+	// The port on 127.0.0.1, for UDP and TCP. The default is a free one.
+	HostPort int `json:"hostPort,omitempty"`
+	// Records that up and reset write.
+	Records []Record `json:"records,omitempty"`
+}
+
+// Record is the values of one name and type.
+type Record struct {
+	// A name in one of the zones.
+	Name string `json:"name"`
+	// Such as A.
+	Type string `json:"type"`
+	// As in a zone file.
+	Values []string `json:"values"`
+	// In seconds.
+	TTL int `json:"ttl,omitempty"`
 }
 
 // KCP describes the stack's kcp.
 type KCP struct {
-	Enabled  bool   `json:"enabled"`
-	Image    string `json:"image,omitempty"`
-	HostPort int    `json:"hostPort,omitempty"`
+	// Off unless this is true.
+	Enabled bool `json:"enabled"`
+	// Pulled or built locally, by tag or digest.
+	Image string `json:"image,omitempty"`
+	// The port on 127.0.0.1. The default is a free one.
+	HostPort int `json:"hostPort,omitempty"`
+	// Who can follow the URLs that kcp publishes: host, cluster or both.
+	ReachFrom string `json:"reachFrom,omitempty"`
+	// Keeps a booted, empty kcp for the next reset.
+	Spare bool `json:"spare,omitempty"`
+	// Workspaces that up and reset make, by path.
+	Workspaces map[string]Workspace `json:"workspaces,omitempty"`
+	// Users with client certificates, by name.
+	Users map[string]User `json:"users,omitempty"`
+}
+
+// Workspace is one of kcp's, and what is in it.
+type Workspace struct {
+	// A workspace type's name, or path:name.
+	Type string `json:"type,omitempty"`
+	// Files and folders, applied in order.
+	Manifests []Path `json:"manifests,omitempty"`
+	// The workloads without which it would stay Initializing.
+	Needs []string `json:"needs,omitempty"`
+}
+
+// User is one of kcp's.
+type User struct {
+	// The groups in the user's certificate.
+	Groups []string `json:"groups,omitempty"`
+	// The user's roles, by workspace. Access is given to these workspaces alone.
+	ClusterRoles map[string][]string `json:"clusterRoles,omitempty"`
+	// The namespace/name of a Secret that gets the user's kubeconfig for pods.
+	Secret string `json:"secret,omitempty"`
+}
+
+// Path is written relative to the file that names it, and is absolute once loaded.
+type Path string
+
+// Exact is text whose outer spaces count.
+type Exact string
+
+// Freeform is values whose shape only their reader knows.
+type Freeform map[string]any
+
+// UnmarshalJSON keeps whole numbers whole.
+func (f *Freeform) UnmarshalJSON(data []byte) error {
+	return utiljson.Unmarshal(data, (*map[string]any)(f))
 }

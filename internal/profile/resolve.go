@@ -11,50 +11,42 @@ import (
 
 const (
 	defaultZone = "devstack.test"
-	maxWorkers  = 20
 	// Leaves room for names in the zone, within DNS's 253 characters.
 	maxZoneLength = 200
 	// kind adds "-control-plane" to make a host name, which has at most 63 characters.
 	maxNameLength = 49
 )
 
-// resolver fills in defaults and checks values. A problem points at the place where the value was written.
-type resolver struct {
-	tree     *node
-	problems *Problems
-}
-
-func resolve(p *Profile, tree *node, problems *Problems) {
-	r := resolver{tree, problems}
+func resolve(p *Profile, d *decoder) {
+	r := resolver{d}
 	if p.APIVersion != APIVersion {
 		r.problem("apiVersion", "must be %q", APIVersion)
 	}
+	r.addresses(p, r.kind(p))
 	if p.Cluster.Workers < 0 || p.Cluster.Workers > maxWorkers {
 		r.problem("cluster.workers", "must be between 0 and %d", maxWorkers)
 	}
 	r.optional("name", p.Name, CheckName)
 	r.optional("cluster.image", p.Cluster.Image, CheckImage)
 	r.optional("kcp.image", p.KCP.Image, CheckImage)
-	r.addresses(p)
-	r.hostPorts(p)
+	r.oneOf("kcp.reachFrom", p.KCP.ReachFrom, "host", "cluster", "both")
 	r.zones(p)
+	r.workloads(p)
+	r.hostPorts(p)
+	r.checks(p)
 }
 
-func (r resolver) problem(path, format string, args ...any) {
-	var at position
-	if n := r.tree.find(path); n != nil {
-		at = n.at
+// Unbuilt lists the fields given that belong to the format, but on which this version cannot act.
+func (p Profile) Unbuilt() []string {
+	given := map[string]bool{
+		"etcd.keys": len(p.Etcd.Keys) > 0, "dns.records": len(p.DNS.Records) > 0,
+		"kcp.reachFrom": p.KCP.ReachFrom != "", "kcp.spare": p.KCP.Spare,
+		"kcp.workspaces": len(p.KCP.Workspaces) > 0, "kcp.users": len(p.KCP.Users) > 0,
 	}
-	r.problems.add(at, "%s: %s", path, fmt.Sprintf(format, args...))
-}
-
-func (r resolver) optional(path, value string, check func(string) error) {
-	if value == "" {
-		return
+	for name, w := range p.Workloads {
+		given["workloads."+name+".workspace"] = w.Workspace != ""
 	}
-	if err := check(value); err != nil {
-		r.problem(path, "%v", err)
-	}
+	return slices.DeleteFunc(sortedKeys(given), func(field string) bool { return !given[field] })
 }
 
 // CheckName says whether name can be a stack's, and so a kind cluster's and a folder's.
@@ -74,18 +66,6 @@ func CheckImage(image string) error {
 	return nil
 }
 
-func (r resolver) hostPorts(p *Profile) {
-	paths := []string{"etcd.hostPort", "dns.hostPort", "kcp.hostPort"}
-	ports := []int{p.Etcd.HostPort, p.DNS.HostPort, p.KCP.HostPort}
-	for i, port := range ports {
-		if port < 0 || port > 65535 {
-			r.problem(paths[i], "%d is not a port; use 1 to 65535, or leave it out to get a free one", port)
-		} else if first := slices.Index(ports, port); port != 0 && first < i {
-			r.problem(paths[i], "%d is also %s; give each its own port", port, paths[first])
-		}
-	}
-}
-
 func (r resolver) zones(p *Profile) {
 	if !p.Etcd.Enabled {
 		if len(p.DNS.Zones) > 0 {
@@ -97,18 +77,19 @@ func (r resolver) zones(p *Profile) {
 		p.DNS.Zones = []string{defaultZone}
 	}
 	var zones []string
-	for _, written := range p.DNS.Zones {
+	for i, written := range p.DNS.Zones {
+		path := itemPath("dns.zones", i)
 		zone := strings.TrimSuffix(strings.ToLower(written), ".")
 		if len(validation.IsDNS1123Subdomain(zone)) > 0 || slices.ContainsFunc(strings.Split(zone, "."), unusableLabel) {
-			r.problem("dns.zones", "%q cannot be a zone; use a DNS name such as %s, without the label \"any\"", written, defaultZone)
+			r.problem(path, "%q cannot be a zone; use a DNS name such as %s, without the label \"any\"", written, defaultZone)
 			continue
 		}
 		if len(zone) > maxZoneLength {
-			r.problem("dns.zones", "a zone has %d characters; use at most %d", len(zone), maxZoneLength)
+			r.problem(path, "a zone has %d characters; use at most %d", len(zone), maxZoneLength)
 		}
 		for _, taken := range []string{"cluster.local", "in-addr.arpa", "ip6.arpa"} {
 			if strings.HasSuffix("."+zone, "."+taken) || strings.HasSuffix(taken, "."+zone) {
-				r.problem("dns.zones", "%s would shadow the cluster's own names under %s; use a zone such as %s", zone, taken, defaultZone)
+				r.problem(path, "%s would shadow the cluster's own names under %s; use a zone such as %s", zone, taken, defaultZone)
 			}
 		}
 		if !slices.Contains(zones, zone) {

@@ -1,31 +1,42 @@
 package profile
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+
+	"devstack/internal/problem"
 )
 
-// parseSet turns "path=value" into a layer. The value is text unless it is null or begins as a YAML list, map or
-// quoted string does.
-func parseSet(assignment string, problems *Problems) *node {
+var listIndex = regexp.MustCompile(`\[\d+\]$`)
+
+// parseSet turns "path=value" into a layer. The value counts as written without quotes, unless it is null or begins as
+// a YAML list, map or quoted string does. Paths in it are relative to dir.
+func parseSet(assignment, dir string, problems *problem.List) *node {
 	path, text, hasValue := strings.Cut(assignment, "=")
-	at := position{source: "--set " + path}
-	keys := strings.Split(path, ".")
-	if !hasValue || slices.Contains(keys, "") {
-		problems.add(at, "write it as path=value, such as kcp.enabled=true")
+	at := origin{problem.Position{Source: "--set " + path}, dir, assignment}
+	keys := splitPath(path)
+	switch {
+	case !hasValue || slices.Contains(keys, ""):
+		problems.Add(at.Position, "write it as path=value, such as kcp.enabled=true")
 		return nil
-	}
-	if keys[0] == extendsKey {
-		problems.add(at, "extends works in files only; give --profile once for each profile")
+	case keys[0] == extendsKey:
+		problems.Add(at.Position, "extends works in files only; give --profile once for each profile")
+		return nil
+	case slices.ContainsFunc(keys, listIndex.MatchString):
+		problems.Add(at.Position, "a list is replaced as a whole; write it as path=[first, second]")
+		return nil
+	case len(keys) > maxDepth:
+		problems.Add(at.Position, tooDeep, maxDepth)
 		return nil
 	}
 
-	value := &node{kind: scalarNode, at: at, text: text}
+	value := &node{kind: scalarNode, at: at, text: text, unquoted: true}
 	switch {
 	case text == "null":
-		value = &node{at: at}
-	case strings.IndexAny(text, `[{"'`) == 0:
-		if value = parse(at.source, []byte(text), problems); value == nil {
+		value = &node{kind: nullNode, at: at}
+	case strings.IndexAny(text, `[{"'`) == 0 && !strings.HasPrefix(text, "{{"):
+		if value = parse(at, []byte(text), problems); value == nil {
 			return nil
 		}
 	}
@@ -33,4 +44,17 @@ func parseSet(assignment string, problems *Problems) *node {
 		value = &node{kind: mapNode, at: at, entries: []entry{{key, at, value}}}
 	}
 	return value
+}
+
+// splitPath splits at each dot that does not follow a backslash.
+func splitPath(path string) []string {
+	var keys []string
+	for piece := range strings.SplitSeq(path, ".") {
+		if last := len(keys) - 1; last >= 0 && strings.HasSuffix(keys[last], `\`) {
+			keys[last] = strings.TrimSuffix(keys[last], `\`) + "." + piece
+		} else {
+			keys = append(keys, piece)
+		}
+	}
+	return keys
 }

@@ -2,48 +2,57 @@ package profile
 
 import (
 	"slices"
-	"strings"
+
+	"devstack/internal/problem"
 )
 
 type nodeKind int
 
 const (
-	nullNode nodeKind = iota
+	// emptyNode is a key with nothing after it, as when its lines are commented out. It says nothing.
+	emptyNode nodeKind = iota
+	// nullNode is a written null, which removes what an earlier profile said.
+	nullNode
 	scalarNode
 	listNode
 	mapNode
 )
 
+// origin is where a value was written.
+type origin struct {
+	problem.Position
+	// dir is what its paths are relative to.
+	dir string
+	// assignment is the --set that it came from, if any.
+	assignment string
+}
+
 // node is a value that remembers where it was written. Scalars stay text until their field's type is known, so that
 // 1.30 and "3" mean what the writer meant. Nodes are never changed once built.
 type node struct {
-	kind    nodeKind
-	at      position
-	text    string
-	items   []*node
-	entries []entry
+	kind     nodeKind
+	at       origin
+	text     string
+	unquoted bool
+	items    []*node
+	entries  []entry
 }
 
 type entry struct {
 	key   string
-	at    position
+	at    origin
 	value *node
 }
 
-func (n *node) index(key string) int {
-	return slices.IndexFunc(n.entries, func(e entry) bool { return e.key == key })
-}
+func (n *node) absent() bool { return n.kind == emptyNode || n.kind == nullNode }
 
-// find returns the value at a dotted path, or nil if it is absent or null.
-func (n *node) find(path string) *node {
-	for key := range strings.SplitSeq(path, ".") {
-		i := n.index(key)
-		if i < 0 || n.entries[i].value.kind == nullNode {
-			return nil
-		}
-		n = n.entries[i].value
+// find returns the value of a key, or nil if it is absent.
+func (n *node) find(key string) *node {
+	i := slices.IndexFunc(n.entries, func(e entry) bool { return e.key == key })
+	if i < 0 || n.entries[i].value.absent() {
+		return nil
 	}
-	return n
+	return n.entries[i].value
 }
 
 func (n *node) without(key string) *node {
@@ -52,15 +61,22 @@ func (n *node) without(key string) *node {
 	return &rest
 }
 
-// merge lays over on top of base: maps merge by key, and anything else replaces. A null stays in the result, where it
-// counts as absent, so that its key is still checked for spelling.
+// merge lays over on top of base: maps merge by key, and anything else replaces. A null stays in the result, so that
+// its key is still checked for spelling, and so that Helm gets it.
 func merge(base, over *node) *node {
+	if over.kind == emptyNode {
+		return base
+	}
 	if base.kind != mapNode || over.kind != mapNode {
 		return over
 	}
 	merged := &node{kind: mapNode, at: over.at, entries: slices.Clone(base.entries)}
+	index := map[string]int{}
+	for i, e := range merged.entries {
+		index[e.key] = i
+	}
 	for _, e := range over.entries {
-		if i := merged.index(e.key); i >= 0 {
+		if i, found := index[e.key]; found {
 			merged.entries[i] = entry{e.key, e.at, merge(merged.entries[i].value, e.value)}
 		} else {
 			merged.entries = append(merged.entries, e)

@@ -3,18 +3,25 @@ package stack
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"devstack/internal/await"
+	"devstack/internal/kube"
+	"devstack/internal/placeholder"
+	"devstack/internal/profile"
 	"devstack/internal/progress"
+	"devstack/internal/workload"
 )
 
 const (
-	clusterCheck = "cluster"
 	// How long check goes on trying. A Service follows its pod a second or two late.
 	checkPatience = 5 * time.Second
+	// Between two tries. A profile's own check may be a program that is costly to start.
+	builtInPause  = 100 * time.Millisecond
+	ownCheckPause = 500 * time.Millisecond
 )
 
 // CheckResult is the outcome of one check.
@@ -33,15 +40,20 @@ func (s Stack) Check(ctx context.Context) ([]CheckResult, error) {
 	}
 	defer unlock()
 
-	parts := r.parts()
-	results := make([]CheckResult, 1+len(parts))
+	parts, own := r.parts(), r.ownChecks()
+	results := make([]CheckResult, 1+len(parts)+len(own))
 	var checks sync.WaitGroup
 	checks.Go(func() {
-		results[0] = r.timed(clusterCheck, func() error { return briefly(ctx, r.cluster.Check) })
+		results[0] = r.briefly(ctx, profile.ClusterCheck, kube.Workload{}, builtInPause, r.cluster.Check)
 	})
 	for i, p := range parts {
+		checks.Go(func() { results[1+i] = r.briefly(ctx, p.Name(), p.Workload(), builtInPause, p.Check) })
+	}
+	for i, c := range own {
 		checks.Go(func() {
-			results[1+i] = r.timed(p.Name(), func() error { return r.kube.Explain(ctx, p.Workload(), briefly(ctx, p.Check)) })
+			ctx, cancel := c.limit(ctx)
+			defer cancel()
+			results[1+len(parts)+i] = r.briefly(ctx, c.name, c.About(), ownCheckPause, c.Run)
 		})
 	}
 	checks.Wait()
@@ -58,69 +70,47 @@ func (s Stack) openLocked(ctx context.Context) (r *Running, unlock func(), err e
 	return r, unlock, err
 }
 
-func (r *Running) timed(name string, check func() error) CheckResult {
+func (r *Running) briefly(ctx context.Context, name string, about kube.Workload, pause time.Duration, check func(context.Context) error) CheckResult {
 	started := time.Now()
-	err := progress.Step(r.report, "Check "+name, check)
+	err := progress.Step(r.report, "Check "+name, func() error {
+		return r.kube.Explain(ctx, about, await.Every(ctx, pause, func() error {
+			err := check(ctx)
+			if err != nil && time.Since(started) > checkPatience {
+				return await.Final(err)
+			}
+			return err
+		}))
+	})
 	result := CheckResult{Name: name, Passed: err == nil, Seconds: time.Since(started).Round(time.Millisecond).Seconds()}
 	if err != nil {
-		result.Message = err.Error()
+		result.Message = r.mask.Hide(err.Error())
 	}
 	return result
 }
 
-func briefly(ctx context.Context, check func(context.Context) error) error {
-	giveUp := time.Now().Add(checkPatience)
-	return await.Poll(ctx, func() error {
-		err := check(ctx)
-		if err != nil && time.Now().After(giveUp) {
-			return await.Final(err)
-		}
-		return err
-	})
+// ownCheck is one from the profile.
+type ownCheck struct {
+	workload.Check
+	name string
 }
 
-// awaitCluster returns once the cluster's check passes.
-func (r *Running) awaitCluster(ctx context.Context) error {
-	err := progress.Step(r.report, "Check "+clusterCheck, func() error {
-		if err := r.cluster.Start(ctx); err != nil {
-			return err
+func (c ownCheck) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	timeout := c.Spec.Timeout.Duration
+	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s (see checks.%s.timeout)", timeout, c.name))
+}
+
+func (r *Running) ownChecks() []ownCheck {
+	p := r.rec.Given.Profile
+	values := placeholder.Values{Replicas: p.Replicas(), Env: r.env(r.rec)}
+	var checks []ownCheck
+	for _, name := range slices.Sorted(maps.Keys(p.Checks)) {
+		check := workload.Check{Spec: p.Checks[name], Values: values, DNS: r.dns}
+		for _, w := range r.workloads {
+			if w.Name() == check.Spec.Workload {
+				check.Target = w
+			}
 		}
-		return r.untilPassed(ctx, r.cluster.Check)
-	})
-	if err != nil {
-		return fmt.Errorf("the cluster is not ready: %w", err)
+		checks = append(checks, ownCheck{check, name})
 	}
-	return nil
-}
-
-// awaitParts wipes the components named, waits for the others, and returns once each one's check passes.
-func (r *Running) awaitParts(ctx context.Context, wipe []string) error {
-	return await.Each(ctx, r.chains(), func(ctx context.Context, chain []part) error {
-		for _, p := range chain {
-			title, prepare := "Wait for ", p.Start
-			if slices.Contains(wipe, p.Name()) {
-				title, prepare = "Wipe ", p.Wipe
-			}
-			err := progress.Step(r.report, title+p.Name(), func() error { return prepare(ctx) })
-			if err == nil {
-				err = progress.Step(r.report, "Check "+p.Name(), func() error { return r.untilPassed(ctx, p.Check) })
-			}
-			if err != nil {
-				return fmt.Errorf("%s is not ready: %w", p.Name(), r.kube.Explain(ctx, p.Workload(), err))
-			}
-		}
-		return nil
-	})
-}
-
-func (r *Running) untilPassed(ctx context.Context, check func(context.Context) error) error {
-	var last string
-	return await.Poll(ctx, func() error {
-		err := check(ctx)
-		if err != nil && err.Error() != last {
-			last = err.Error()
-			r.report.Debugf("not yet: %s", last)
-		}
-		return err
-	})
+	return checks
 }

@@ -10,21 +10,23 @@ import (
 
 	"devstack/internal/await"
 	"devstack/internal/kind"
+	"devstack/internal/manifest"
 	"devstack/internal/profile"
 	"devstack/internal/progress"
 )
 
-// create makes a new cluster in place of old, if there is one, and returns its record.
-func (s Stack) create(ctx context.Context, request UpRequest, given profile.Loaded, previous *record, old kind.Cluster) (*record, error) {
-	p := given.Profile
+// create makes a new cluster in place of the one that is there, if any, and returns its record.
+func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*record, error) {
+	p, previous, old := in.given.Profile, in.previous, in.cluster
 	rec := &record{
 		ID:    strings.ToLower(rand.Text()),
 		Phase: creating,
-		Given: given,
+		Given: in.given,
 		Cluster: clusterRecord{
 			Image:         cmp.Or(p.Cluster.Image, request.NodeImage, kind.DefaultImage),
 			Workers:       p.Cluster.Workers,
 			ServiceSubnet: p.Cluster.ServiceSubnet,
+			Kind:          kindDigest(p),
 		},
 	}
 	// A taken port should be refused before a long pull, and a chosen one bound soon after it was seen free.
@@ -32,19 +34,15 @@ func (s Stack) create(ctx context.Context, request UpRequest, given profile.Load
 		return nil, err
 	}
 
-	pullKCP := func(ctx context.Context) error {
-		if !p.KCP.Enabled {
-			return nil
-		}
-		return s.engine.Pull(ctx, p.KCP.Image)
-	}
+	pull := func(ctx context.Context) error { return s.pullAhead(ctx, in) }
 	if len(old.Nodes) > 0 {
 		// An image that cannot be had must not cost the user the cluster that is there.
-		if err := pullKCP(ctx); err != nil {
+		if err := pull(ctx); err != nil {
 			return nil, err
 		}
+		pull = func(context.Context) error { return nil }
 	}
-	err := await.All(ctx, pullKCP, func(ctx context.Context) error {
+	err := await.All(ctx, pull, func(ctx context.Context) error {
 		if err := s.engine.Pull(ctx, rec.Cluster.Image); err != nil {
 			return err
 		}
@@ -56,13 +54,32 @@ func (s Stack) create(ctx context.Context, request UpRequest, given profile.Load
 	return rec, err
 }
 
+// pullAhead gets the profile's images into the engine. A workload's that cannot be pulled may be part of the node image,
+// which only a node can tell.
+func (s Stack) pullAhead(ctx context.Context, in intent) error {
+	p := in.given.Profile
+	return await.Limited(ctx, concurrentImages, neededImages(p, in.set), func(ctx context.Context, image manifest.Image) error {
+		err := s.engine.Pull(ctx, image.Name)
+		if !errors.Is(err, kind.ErrUnavailable) || p.KCP.Enabled && image.Name == p.KCP.Image {
+			return err
+		}
+		if image.Optional || len(in.cluster.Nodes) == 0 || len(in.cluster.Stopped()) > 0 {
+			return nil
+		}
+		if state, _ := s.engine.Inspect(ctx, in.cluster, image.Name); state.InNodes {
+			return nil
+		}
+		return err
+	})
+}
+
 func (s Stack) freePorts(ctx context.Context, p profile.Profile, previous *record, old kind.Cluster) (ports, error) {
 	var preferred int
 	var leaving []int
 	if previous != nil {
 		preferred = previous.Cluster.Ports.APIServer
 		if old.ControlPlaneRuns() {
-			leaving = previous.Cluster.Ports.onHost()
+			leaving = previous.hostPorts()
 		}
 	}
 	inUse, err := s.portCheck(ctx, leaving)
@@ -85,6 +102,7 @@ func (s Stack) claim(ctx context.Context, rec, previous *record, old kind.Cluste
 	if rec.Cluster.Ports, err = s.freePorts(ctx, rec.Given.Profile, previous, old); err != nil {
 		return err
 	}
+	rec.Exposed, _ = rec.Cluster.Ports.assign(rec.Given.Profile, nil)
 	return s.save(rec)
 }
 
@@ -98,6 +116,7 @@ func (s Stack) createCluster(ctx context.Context, rec *record) error {
 			ServiceSubnet: rec.Cluster.ServiceSubnet.String(),
 			APIServerPort: rec.Cluster.Ports.APIServer,
 			Ports:         rec.Cluster.Ports.mappings(),
+			Extra:         rec.Given.Profile.Cluster.Kind,
 		}, s.dir.Path(kubeconfigFile))
 	})
 	switch {

@@ -1,16 +1,10 @@
 package stack
 
-import "devstack/internal/component"
+import (
+	"strings"
 
-// The variables that a stack gives.
-const (
-	NameVariable             = "DEVSTACK_NAME"
-	KubeconfigVariable       = "KUBECONFIG"
-	EtcdEndpointVariable     = "ETCD_ENDPOINT"
-	EtcdctlEndpointsVariable = "ETCDCTL_ENDPOINTS"
-	EtcdClusterIPVariable    = "ETCD_CLUSTER_IP"
-	DNSServerVariable        = "DNS_SERVER"
-	KCPKubeconfigVariable    = "KCP_KUBECONFIG"
+	"devstack/internal/component"
+	"devstack/internal/profile"
 )
 
 // Env is a stack's variables. They stay valid until down.
@@ -27,19 +21,21 @@ func (s Stack) Env() (Env, error) {
 
 func (s Stack) env(rec *record) Env {
 	p, ports := rec.Given.Profile, rec.Cluster.Ports
-	env := Env{NameVariable: s.name, KubeconfigVariable: s.dir.Path(kubeconfigFile), DNSServerVariable: ports.DNS.Address()}
+	env := Env{profile.NameVariable: s.name, profile.KubeconfigVariable: s.dir.Path(kubeconfigFile), profile.DNSServerVariable: ports.DNS.Address()}
 	if p.Etcd.Enabled {
 		endpoint := component.Etcd{Port: ports.Etcd}.Endpoint()
-		env[EtcdEndpointVariable], env[EtcdctlEndpointsVariable] = endpoint, endpoint
-		env[EtcdClusterIPVariable] = p.Etcd.ClusterIP.String()
+		env[profile.EtcdEndpointVariable], env[profile.EtcdctlEndpointsVariable] = endpoint, endpoint
+		env[profile.EtcdClusterIPVariable] = p.Etcd.ClusterIP.String()
 	}
 	if p.KCP.Enabled {
-		env[KCPKubeconfigVariable] = s.dir.Path(kcpKubeconfigFile)
+		env[profile.KCPKubeconfigVariable] = s.dir.Path(kcpKubeconfigFile)
+	}
+	for variable, exposed := range rec.Exposed {
+		var addresses []string
+		for _, port := range exposed {
+			addresses = append(addresses, port.Address())
+		}
+		env[variable] = strings.Join(addresses, ",")
 	}
 	return env
-}
-
-// OptionalVariables are those that only some stacks give.
-func OptionalVariables() []string {
-	return []string{EtcdEndpointVariable, EtcdctlEndpointsVariable, EtcdClusterIPVariable, KCPKubeconfigVariable}
 }

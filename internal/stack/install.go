@@ -10,88 +10,110 @@ import (
 	"devstack/internal/kube"
 	"devstack/internal/progress"
 	"devstack/internal/state"
+	"devstack/internal/workload"
 )
 
 // install makes the cluster hold what the record's profile says, and nothing else of devstack's.
-func (r *Running) install(ctx context.Context) error {
+func (r *Running) install(ctx context.Context, set workload.Set) error {
 	var wanted []kube.Ref
 	err := progress.Step(r.report, "Apply the profile", func() (err error) {
-		wanted, err = r.apply(ctx)
+		wanted, err = r.applyBuiltIns(ctx, set)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	err = await.All(ctx,
-		func(ctx context.Context) error { return r.prune(ctx, wanted) },
-		func(ctx context.Context) error {
-			if err := r.awaitCluster(ctx); err != nil {
+	err = r.converge(ctx, nil, func(ctx context.Context) error {
+		if err := r.keepBaseline(ctx); err != nil {
+			return err
+		}
+		// First, since what has left may hold a name or a port that something new needs.
+		if err := r.prune(ctx, wanted); err != nil || len(set.Foundation) == 0 {
+			return err
+		}
+		return progress.Step(r.report, "Apply namespaces and CRDs", func() error {
+			if err := r.kube.Apply(ctx, kube.FieldManager, set.Foundation...); err != nil {
 				return err
 			}
-			return r.keepBaseline(ctx)
-		},
-		func(ctx context.Context) error { return r.awaitParts(ctx, nil) })
+			return r.kube.Await(ctx, kube.Workload{Objects: kube.Refs(set.Foundation)})
+		})
+	})
 	if err != nil {
 		return err
 	}
-	r.rec.Inventory, r.rec.Phase = wanted, installed
+	return r.update(func(rec *record) { rec.Phase = installed })
+}
+
+// update changes the record and saves it, from any goroutine.
+func (r *Running) update(change func(*record)) error {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	change(r.rec)
 	return r.save(r.rec)
 }
 
-func (r *Running) apply(ctx context.Context) ([]kube.Ref, error) {
-	objects := []kube.Object{component.NamespaceObject()}
-	for _, p := range r.parts() {
-		own, err := p.Objects(ctx)
+// declare tells the workloads what their files say, and puts that into the record.
+func (r *Running) declare(ctx context.Context, set workload.Set, load workload.ImageLoader) error {
+	records := map[string]workload.Record{}
+	for i, w := range r.workloads {
+		var err error
+		records[w.Name()], err = w.Declare(ctx, set.Workloads[i], load, func(later workload.Record) error {
+			return r.update(func(rec *record) { rec.Workloads[w.Name()] = later })
+		})
 		if err != nil {
-			return nil, err
+			return err
+		}
+	}
+	r.rec.Workloads = records
+	return nil
+}
+
+// wanted returns the built-in components' objects, and the inventory of the whole profile.
+func (r *Running) wanted(ctx context.Context, set workload.Set) (objects []kube.Object, inventory []kube.Ref, err error) {
+	if objects, err = component.NamespaceObjects(); err != nil {
+		return nil, nil, err
+	}
+	for _, b := range r.builtIns() {
+		own, err := b.Objects(ctx)
+		if err != nil {
+			return nil, nil, err
 		}
 		objects = append(objects, own...)
 	}
-	var wanted []kube.Ref
-	for _, object := range objects {
-		ref := kube.RefOf(object)
-		wanted = append(wanted, ref)
-		if !slices.Contains(r.rec.Inventory, ref) {
-			r.rec.Inventory = append(r.rec.Inventory, ref)
-		}
+	inventory = kube.Refs(slices.Concat(objects, set.Foundation))
+	for _, d := range set.Workloads {
+		inventory = append(inventory, d.Inventory(r.rec.Exposed)...)
 	}
-	if err := r.save(r.rec); err != nil {
+	return objects, inventory, nil
+}
+
+// applyBuiltIns first saves the record, with all that is going to be made. It returns the inventory of the profile.
+func (r *Running) applyBuiltIns(ctx context.Context, set workload.Set) ([]kube.Ref, error) {
+	objects, wanted, err := r.wanted(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.update(func(rec *record) { rec.Inventory = append(without(rec.Inventory, wanted), wanted...) }); err != nil {
 		return nil, err
 	}
 	if err := r.writeKCPKubeconfig(); err != nil {
 		return nil, err
 	}
-
 	if r.etcd.Config.Enabled {
 		if err := r.etcd.VacateOldAddress(ctx); err != nil {
 			return nil, err
 		}
 	}
-	for _, object := range objects {
-		if err := r.kube.Apply(ctx, object); err != nil {
-			return nil, err
-		}
-	}
-	return wanted, nil
-}
-
-// prune deletes what devstack applied before and the profile no longer has.
-func (r *Running) prune(ctx context.Context, wanted []kube.Ref) error {
-	for _, ref := range slices.Backward(r.rec.Inventory) {
-		if slices.Contains(wanted, ref) {
-			continue
-		}
-		if err := progress.Step(r.report, "Remove "+ref.String(), func() error { return r.kube.Delete(ctx, ref) }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return wanted, r.kube.Apply(ctx, kube.FieldManager, objects...)
 }
 
 // keepBaseline records, once, which objects the fresh cluster had. Later nobody can tell them from a user's.
 func (r *Running) keepBaseline(ctx context.Context) error {
 	if !isGone(r.dir.Path(baselineFile)) || r.rec.Phase == installed {
 		return nil
+	}
+	if err := await.Poll(ctx, func() error { return r.cluster.Check(ctx) }); err != nil {
+		return err
 	}
 	objects, err := r.kube.Census(ctx)
 	if err != nil {

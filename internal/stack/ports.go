@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ const (
 	firstHostPort = 20000
 	blockCount    = 500
 	blockSize     = 20
+	// A profile that would leave fewer ports for a later up to expose gets another block.
+	sparesLeft = 8
 	// Kubernetes gives out the lowest 86 node ports last. These avoid 30000 and 30080, which people pick by hand.
 	firstNodePort = 30050
 	// Not a name that a stack can have.
@@ -36,12 +39,27 @@ type ports struct {
 	Spare     []component.Port `json:"spare"`
 }
 
-func blockAt(first int) ports {
-	var block []component.Port
-	for i := 1; i < blockSize; i++ {
-		block = append(block, component.Port{Host: first + i, Node: firstNodePort + i})
+// nodePort numbers a stack's ports from 1. Past the end of the range that Kubernetes gives out last, it goes on at its start.
+func nodePort(n int) int {
+	switch port := firstNodePort + n; {
+	case port < 30080:
+		return port
+	case port < 30085:
+		return port + 1
+	default:
+		return port - 80
 	}
-	return ports{APIServer: first, Etcd: block[0], DNS: block[1], KCP: block[2], Spare: block[3:]}
+}
+
+// portsIn lays the ports out in the blocks that begin at these numbers.
+func portsIn(blocks ...int) ports {
+	var all []component.Port
+	for _, first := range blocks {
+		for host := first; host < first+blockSize; host++ {
+			all = append(all, component.Port{Host: host, Node: nodePort(len(all))})
+		}
+	}
+	return ports{APIServer: all[0].Host, Etcd: all[1], DNS: all[2], KCP: all[3], Spare: all[4:]}
 }
 
 func (p ports) mappings() []kind.PortMapping {
@@ -59,6 +77,15 @@ func (p ports) onHost() []int {
 		if !mapping.UDP {
 			numbers = append(numbers, mapping.Host)
 		}
+	}
+	return numbers
+}
+
+// hostPorts has those of kind's own fields too.
+func (r *record) hostPorts() []int {
+	numbers := r.Cluster.Ports.onHost()
+	for _, named := range r.Given.Profile.HostPorts() {
+		numbers = append(numbers, named.Number)
 	}
 	return numbers
 }
@@ -82,13 +109,13 @@ func (p *ports) named(by profile.Profile) []namedPort {
 // preferred first, if that is not zero. inUse says what has a port, or nothing if it is free.
 func choosePorts(p profile.Profile, preferred int, inUse func(port int) error) (ports, error) {
 	var wanted []int
-	for _, n := range new(ports).named(p) {
+	for _, n := range p.HostPorts() {
 		// The engine may bind a low port that this user cannot.
-		if err := inUse(n.number); err != nil && !errors.Is(err, fs.ErrPermission) {
+		if err := inUse(n.Number); err != nil && !errors.Is(err, fs.ErrPermission) {
 			return ports{}, refuse("%s: port %d is taken (%w); free it, name another, or leave the field out to get a free one",
-				n.field, n.number, err)
+				n.Field, n.Number, err)
 		}
-		wanted = append(wanted, n.number)
+		wanted = append(wanted, n.Number)
 	}
 
 	var candidates []int
@@ -98,18 +125,31 @@ func choosePorts(p profile.Profile, preferred int, inUse func(port int) error) (
 	for _, i := range rand.Perm(blockCount) {
 		candidates = append(candidates, firstHostPort+i*blockSize)
 	}
+	var blocks []int
 	for _, first := range candidates {
-		chosen := blockAt(first)
-		if slices.ContainsFunc(chosen.onHost(), func(port int) bool { return slices.Contains(wanted, port) || inUse(port) != nil }) {
+		taken := func(port int) bool { return slices.Contains(wanted, port) || inUse(port) != nil }
+		if slices.Contains(blocks, first) || slices.ContainsFunc(portsIn(first).onHost(), taken) {
 			continue
 		}
-		for _, n := range chosen.named(p) {
-			n.slot.Host = n.number
+		blocks = append(blocks, first)
+		if chosen := portsIn(blocks...); len(chosen.Spare) >= len(p.Exposures())+sparesLeft {
+			chosen.rename(p)
+			return chosen, nil
 		}
-		return chosen, nil
 	}
 	return ports{}, fmt.Errorf("no %d free ports in a row on 127.0.0.1 from %d to %d; `devstack list` shows stacks that could go",
 		blockSize, firstHostPort, firstHostPort+blockCount*blockSize-1)
+}
+
+// rename puts the host ports that the profile names in place of the block's.
+func (p *ports) rename(by profile.Profile) {
+	for _, n := range p.named(by) {
+		n.slot.Host = n.number
+	}
+	for i, exposure := range by.Exposures() {
+		p.Spare[i].Host = cmp.Or(exposure.HostPort, p.Spare[i].Host)
+	}
+	p.APIServer = cmp.Or(int(by.Cluster.Kind.Networking.APIServerPort), p.APIServer)
 }
 
 // portCheck returns the inUse of choosePorts. Other stacks keep their ports while stopped. Those in leaving are held by
@@ -123,7 +163,7 @@ func (s Stack) portCheck(ctx context.Context, leaving []int) (func(port int) err
 	for _, other := range stacks {
 		// A stack whose record cannot be read is not this one's problem.
 		if rec, _ := other.record(); rec != nil && other.name != s.name {
-			for _, port := range rec.Cluster.Ports.onHost() {
+			for _, port := range rec.hostPorts() {
 				holders[port] = other.name
 			}
 		}

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/netip"
 
+	"devstack/internal/component"
 	"devstack/internal/kube"
 	"devstack/internal/profile"
 	"devstack/internal/state"
+	"devstack/internal/workload"
 )
 
 // A stack's files. docs/design.md describes them.
@@ -40,8 +42,11 @@ type record struct {
 	// Given is what the stack was last given, resolved.
 	Given   profile.Loaded `json:"given"`
 	Cluster clusterRecord  `json:"cluster"`
-	// Inventory is every object that devstack may have applied, in order.
+	// Inventory is every object and release that devstack may have made, in order.
 	Inventory []kube.Ref `json:"inventory"`
+	// Exposed has the spare ports that are in use, by variable.
+	Exposed   map[string][]component.Port `json:"exposed,omitempty"`
+	Workloads map[string]workload.Record  `json:"workloads,omitempty"`
 }
 
 // clusterRecord is what only a new cluster can change.
@@ -50,6 +55,8 @@ type clusterRecord struct {
 	Workers       int          `json:"workers"`
 	ServiceSubnet netip.Prefix `json:"serviceSubnet"`
 	Ports         ports        `json:"ports"`
+	// Kind is a digest of the profile's cluster.kind, if it has that.
+	Kind string `json:"kind,omitempty"`
 }
 
 // record returns nil if the stack has none.
@@ -57,6 +64,9 @@ func (s Stack) record() (*record, error) {
 	r, err := state.Load[record](s.dir, recordFile)
 	if errors.Is(err, state.ErrDamaged) {
 		return nil, fmt.Errorf("%w; %s removes the stack, and up makes it again", err, s.command("down"))
+	}
+	if r != nil {
+		s.mask.Add(r.Given.Variables)
 	}
 	return r, err
 }

@@ -2,15 +2,22 @@ package stack
 
 import (
 	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"devstack/internal/component"
+	"devstack/internal/problem"
 	"devstack/internal/profile"
+	"devstack/internal/workload"
 )
 
 // UpRequest is what a user asks of up.
@@ -26,8 +33,8 @@ type UpRequest struct {
 	Yes bool
 }
 
-// resolve works out the profile that the request asks for. previous is nil for a new stack.
-func (s Stack) resolve(request UpRequest, previous *record) (profile.Loaded, error) {
+// resolve works out the profile that the request asks for, and reads what it names. previous is nil for a new stack.
+func (s Stack) resolve(ctx context.Context, request UpRequest, previous *record) (profile.Loaded, workload.Set, error) {
 	input := request.Input
 	switch {
 	case len(input.Profiles) > 0:
@@ -35,18 +42,44 @@ func (s Stack) resolve(request UpRequest, previous *record) (profile.Loaded, err
 		input.Profiles = []string{"default"}
 	case len(input.Set) == 0 && slices.ContainsFunc(previous.Given.Files, isGone):
 		s.report.Notef("A profile file of stack %s is gone; using what it said last", s.name)
-		return previous.Given, nil
+		return s.render(ctx, previous.Given, nil)
 	default:
-		input = profile.Input{Profiles: previous.Given.Input.Profiles, Set: laterWins(previous.Given.Input.Set, input.Set)}
+		input = previous.Given.Input
+		input.Set, input.SetDirs = laterWins(input.Set, request.Input.Set), maps.Clone(input.SetDirs)
+		for _, assignment := range request.Input.Set {
+			delete(input.SetDirs, assignment)
+		}
 	}
-	given, err := profile.Load(input, request.LookupEnv)
-	if err != nil {
-		return given, Refusal{err}
-	}
+	return s.read(ctx, request, input)
+}
+
+func (h Host) read(ctx context.Context, request UpRequest, input profile.Input) (profile.Loaded, workload.Set, error) {
+	given, problems := profile.Load(input, request.LookupEnv)
 	if kcp := &given.Profile.KCP; kcp.Enabled {
 		kcp.Image = cmp.Or(kcp.Image, request.KCPImage, component.DefaultKCPImage)
 	}
-	return given, nil
+	return h.render(ctx, given, problems)
+}
+
+func (h Host) render(ctx context.Context, given profile.Loaded, problems problem.List) (profile.Loaded, workload.Set, error) {
+	h.mask.Add(given.Variables)
+	set, err := workload.Render(ctx, given, h.report, &problems)
+	if len(problems) > 0 {
+		err = Refusal{problems}
+	}
+	return given, set, err
+}
+
+// checkBuilt refuses the parts of the format on which this version cannot act.
+func checkBuilt(given profile.Loaded) error {
+	var problems problem.List
+	for _, field := range given.Profile.Unbuilt() {
+		problems.Add(given.Where(field), "%s is not supported by this version of devstack; remove it", field)
+	}
+	if len(problems) > 0 {
+		return Refusal{problems}
+	}
+	return nil
 }
 
 func isGone(path string) bool {
@@ -62,7 +95,11 @@ func laterWins(earlier, later []string) []string {
 
 // checkSameProject keeps one project's up from undoing another's.
 func (s Stack) checkSameProject(previous *record, given profile.Loaded) error {
-	dropped := slices.DeleteFunc(slices.Clone(previous.Given.Files), func(file string) bool { return slices.Contains(given.Files, file) })
+	// Files that a profile only extends are that project's to drop.
+	dropped := slices.DeleteFunc(slices.Clone(previous.Given.Input.Profiles), func(source string) bool {
+		file, _ := filepath.EvalSymlinks(source)
+		return !filepath.IsAbs(source) || slices.Contains(given.Files, file)
+	})
 	if len(dropped) == 0 {
 		return nil
 	}
@@ -87,9 +124,29 @@ func (s Stack) checkSameCluster(have clusterRecord, p profile.Profile) error {
 	for _, n := range have.Ports.named(p) {
 		differs(n.field, n.slot.Host, n.number)
 	}
+	if have.Kind != kindDigest(p) {
+		changes = append(changes, "  cluster.kind has changed")
+	}
+	_, lacking := have.Ports.assign(p, nil)
+	for _, words := range lacking {
+		changes = append(changes, "  "+words)
+	}
 	if len(changes) == 0 {
 		return nil
 	}
 	return refuse("stack %s needs a new cluster for this:\n%s\nAdd --recreate to delete the cluster, with everything in it, and make a new one",
 		s.name, strings.Join(changes, "\n"))
+}
+
+func kindDigest(p profile.Profile) string {
+	if fields := asJSON(p.Cluster.Kind); fields != asJSON(profile.Cluster{}.Kind) {
+		return fmt.Sprintf("%.8x", sha256.Sum256([]byte(fields)))
+	}
+	return ""
+}
+
+// asJSON is for comparing, since what comes back from a file has lost the difference between empty and absent.
+func asJSON(part any) string {
+	text, _ := json.Marshal(part) // the parts of a profile always can be
+	return string(text)
 }

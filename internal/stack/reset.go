@@ -7,6 +7,8 @@ import (
 
 	"devstack/internal/await"
 	"devstack/internal/component"
+	"devstack/internal/progress"
+	"devstack/internal/workload"
 )
 
 // ResetResult says in words what a reset did.
@@ -15,41 +17,68 @@ type ResetResult struct {
 	Wiped, Kept []string
 }
 
-// Reset wipes the components named, or all, and returns once every check passes again.
-func (s Stack) Reset(ctx context.Context, names []string) (ResetResult, error) {
+// Reset wipes the components named and those that need them, or all, and returns once every check passes again.
+// With dryRun it only says what it would wipe.
+func (s Stack) Reset(ctx context.Context, names []string, dryRun bool) (ResetResult, error) {
 	r, unlock, err := s.openLocked(ctx)
 	if err != nil {
 		return ResetResult{}, err
 	}
 	defer unlock()
 
-	for _, name := range names {
-		if _, err := r.part(name); err != nil {
-			return ResetResult{}, err
-		}
-	}
-	if len(names) == 0 {
-		for _, p := range r.parts() {
-			names = append(names, p.Name())
-		}
-	} else if slices.Contains(names, component.EtcdName) {
-		names = append(slices.Clone(names), component.DNSName) // the records are keys in etcd
-	}
-
-	err = await.All(ctx, r.awaitCluster, func(ctx context.Context) error { return r.awaitParts(ctx, names) })
+	wipe, err := r.toWipe(names)
 	if err != nil {
-		return ResetResult{}, fmt.Errorf("%w\nIf something of the stack's was changed or deleted, %s restores it", err, s.command("up"))
+		return ResetResult{}, err
 	}
-
 	result := ResetResult{Status: r.checkedStatus()}
 	holds := map[string]string{component.EtcdName: "etcd keys", component.DNSName: "DNS records", component.KCPName: "kcp workspaces"}
 	for _, p := range r.parts() {
-		if slices.Contains(names, p.Name()) {
-			result.Wiped = append(result.Wiped, holds[p.Name()])
+		what, builtIn := holds[p.Name()]
+		if !builtIn {
+			what = "the pods of " + p.Name()
+		}
+		if slices.Contains(wipe, p.Name()) {
+			result.Wiped = append(result.Wiped, what)
 		} else {
-			result.Kept = append(result.Kept, holds[p.Name()])
+			result.Kept = append(result.Kept, what)
 		}
 	}
 	result.Kept = append(result.Kept, "objects and volumes in the cluster", "addresses", "kubeconfigs")
+	if dryRun {
+		return result, nil
+	}
+
+	err = await.Each(ctx, r.workloads, func(ctx context.Context, w *workload.Workload) error {
+		if !slices.Contains(wipe, w.Name()) {
+			return nil
+		}
+		if err := progress.Step(r.report, "Stop "+w.Name(), func() error { return w.Stop(ctx) }); err != nil {
+			return fmt.Errorf("stopping %s: %w", w.Name(), err)
+		}
+		return nil
+	})
+	if err == nil {
+		err = r.converge(ctx, wipe, func(context.Context) error { return nil })
+	}
+	if err != nil {
+		return ResetResult{}, fmt.Errorf("%w\nIf something of the stack's was changed or deleted, %s restores it", err, s.command("up"))
+	}
 	return result, nil
+}
+
+func (r *Running) toWipe(names []string) ([]string, error) {
+	for _, name := range names {
+		if _, err := r.part(name); err != nil {
+			return nil, err
+		}
+	}
+	var wipe []string
+	for _, p := range r.parts() {
+		w, own := r.rec.Given.Profile.Workloads[p.Name()]
+		follows := len(names) == 0 || slices.ContainsFunc(r.needs(p.Name()), func(needed string) bool { return slices.Contains(wipe, needed) })
+		if slices.Contains(names, p.Name()) || follows && (!own || w.Reset) {
+			wipe = append(wipe, p.Name())
+		}
+	}
+	return wipe, nil
 }

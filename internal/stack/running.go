@@ -7,19 +7,19 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"devstack/internal/component"
 	"devstack/internal/kind"
 	"devstack/internal/kube"
 	"devstack/internal/state"
+	"devstack/internal/workload"
 )
 
 // part is what a stack needs of each component.
 type part interface {
 	Name() string
 	Workload() kube.Workload
-	// Objects are applied in order, and deleted when they are no longer returned.
-	Objects(context.Context) ([]kube.Object, error)
 	// Start returns once the pods are up to date and Ready.
 	Start(context.Context) error
 	// Wipe destroys the data and returns once new pods are Ready.
@@ -30,15 +30,25 @@ type part interface {
 	Check(context.Context) error
 }
 
+// builtIn is a component of devstack's own.
+type builtIn interface {
+	part
+	// Objects are applied, and deleted when they are no longer returned.
+	Objects(context.Context) ([]kube.Object, error)
+}
+
 // Running is a stack whose control plane's container runs.
 type Running struct {
 	Stack
-	rec     *record
-	kube    *kube.Client
-	cluster component.Cluster
-	etcd    component.Etcd
-	dns     component.DNS
-	kcp     component.KCP
+	rec *record
+	// saving guards rec while components are being installed.
+	saving    sync.Mutex
+	kube      *kube.Client
+	cluster   component.Cluster
+	etcd      component.Etcd
+	dns       component.DNS
+	kcp       component.KCP
+	workloads []*workload.Workload
 }
 
 // Open returns the stack if it runs. It asks the engine first: a stopped stack's ports may be somebody else's by now.
@@ -69,13 +79,8 @@ func (s Stack) connect(rec *record) (*Running, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s writes it again", err, s.command("up"))
 	}
-	p, ports := rec.Given.Profile, rec.Cluster.Ports
-	r := &Running{Stack: s, rec: rec, kube: client}
-	r.cluster = component.Cluster{Kube: client, Nodes: kind.NodeNames(s.name, rec.Cluster.Workers)}
-	r.etcd = component.Etcd{Kube: client, Config: p.Etcd, Port: ports.Etcd}
-	r.dns = component.DNS{Kube: client, Zones: p.DNS.Zones, Etcd: r.etcd, Port: ports.DNS}
-	r.kcp = component.KCP{Kube: client, Config: p.KCP, Port: ports.KCP, Context: s.contextName(true)}
-	if p.KCP.Enabled {
+	r := s.assemble(rec, client)
+	if r.kcp.Config.Enabled {
 		keys, err := state.Load[component.KCPKeys](s.dir, kcpKeysFile)
 		if err != nil {
 			return nil, err
@@ -88,6 +93,19 @@ func (s Stack) connect(rec *record) (*Running, error) {
 	return r, nil
 }
 
+func (s Stack) assemble(rec *record, client *kube.Client) *Running {
+	p, ports := rec.Given.Profile, rec.Cluster.Ports
+	r := &Running{Stack: s, rec: rec, kube: client}
+	r.cluster = component.Cluster{Kube: client, Nodes: kind.NodeNames(s.name, rec.Cluster.Workers), HasWorkloads: len(p.Workloads) > 0}
+	r.etcd = component.Etcd{Kube: client, Config: p.Etcd, Port: ports.Etcd}
+	r.dns = component.DNS{Kube: client, Zones: p.DNS.Zones, Etcd: r.etcd, Port: ports.DNS}
+	r.kcp = component.KCP{Kube: client, Config: p.KCP, Port: ports.KCP, Context: s.contextName(true)}
+	for _, name := range p.WorkloadNames() {
+		r.workloads = append(r.workloads, workload.New(name, p, r.dns, rec.Exposed, rec.Workloads[name]))
+	}
+	return r
+}
+
 func (s Stack) readFile(file string) ([]byte, error) {
 	content, err := os.ReadFile(s.dir.Path(file))
 	if err != nil {
@@ -96,19 +114,36 @@ func (s Stack) readFile(file string) ([]byte, error) {
 	return content, nil
 }
 
-// chains groups the components: within a chain each needs the one before it, and chains are independent.
-func (r *Running) chains() [][]part {
-	chains := [][]part{{r.dns}}
+func (r *Running) builtIns() []builtIn {
+	all := []builtIn{r.dns}
 	if r.etcd.Config.Enabled {
-		chains[0] = []part{r.etcd, r.dns}
+		all = []builtIn{r.etcd, r.dns}
 	}
 	if r.kcp.Config.Enabled {
-		chains = append(chains, []part{r.kcp})
+		all = append(all, r.kcp)
 	}
-	return chains
+	return all
 }
 
-func (r *Running) parts() []part { return slices.Concat(r.chains()...) }
+// parts lists each component after those that it needs.
+func (r *Running) parts() []part {
+	var all []part
+	for _, b := range r.builtIns() {
+		all = append(all, b)
+	}
+	for _, w := range r.workloads {
+		all = append(all, w)
+	}
+	return all
+}
+
+// needs names the components whose data the one named depends on.
+func (r *Running) needs(name string) []string {
+	if name == component.DNSName && r.etcd.Config.Enabled {
+		return []string{component.EtcdName} // the records are keys in etcd
+	}
+	return slices.Clone(r.rec.Given.Profile.Workloads[name].Needs)
+}
 
 func (r *Running) part(name string) (part, error) {
 	var names []string
@@ -127,5 +162,25 @@ func (r *Running) Logs(ctx context.Context, name string, follow bool, out io.Wri
 	if err != nil {
 		return err
 	}
-	return r.kube.Logs(ctx, p.Workload(), follow, out)
+	if err := r.kube.Logs(ctx, p.Workload(), follow, r.mask.Writer(out)); err != nil {
+		return fmt.Errorf("the logs of %s: %w", name, err)
+	}
+	return nil
+}
+
+// Components names the components of a stack from its files alone.
+func (s Stack) Components() ([]string, error) {
+	rec, err := s.createdRecord()
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.connect(rec)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, p := range r.parts() {
+		names = append(names, p.Name())
+	}
+	return names, nil
 }

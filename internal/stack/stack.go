@@ -8,6 +8,7 @@ import (
 	"devstack/internal/kind"
 	"devstack/internal/profile"
 	"devstack/internal/progress"
+	"devstack/internal/secret"
 	"devstack/internal/state"
 )
 
@@ -16,11 +17,12 @@ type Host struct {
 	home   state.Home
 	engine kind.Engine
 	report progress.Reporter
+	mask   *secret.Mask
 }
 
-// NewHost returns a Host without touching anything.
-func NewHost(home state.Home, report progress.Reporter) Host {
-	return Host{home: home, engine: kind.NewEngine(report), report: report}
+// NewHost returns a Host without touching anything. It tells mask of the variables in each profile that it meets.
+func NewHost(home state.Home, report progress.Reporter, mask *secret.Mask) Host {
+	return Host{home: home, engine: kind.NewEngine(report), report: report, mask: mask}
 }
 
 // Stack is one stack, which need not exist.
@@ -56,3 +58,6 @@ func (s Stack) lock(ctx context.Context) (unlock func(), err error) {
 func (s Stack) command(words string) string {
 	return fmt.Sprintf("`devstack %s --name %s`", words, s.name)
 }
+
+// Exists reports whether the stack has a record here.
+func (s Stack) Exists() bool { return !isGone(s.dir.Path(recordFile)) }

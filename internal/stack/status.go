@@ -12,6 +12,7 @@ import (
 	"devstack/internal/component"
 	"devstack/internal/kind"
 	"devstack/internal/state"
+	"devstack/internal/workload"
 )
 
 // State sums a stack up.
@@ -57,6 +58,8 @@ type ComponentStatus struct {
 	// FromHost and FromPods are its addresses.
 	FromHost string `json:"fromHost,omitempty"`
 	FromPods string `json:"fromPods,omitempty"`
+	// Variables are those that a workload exposes.
+	Variables []string `json:"variables,omitempty"`
 }
 
 // Status looks at the stack and asks each component a question. It writes nothing and does not wait for other commands.
@@ -115,6 +118,11 @@ func (r *Running) checkedStatus() Status {
 			c.FromHost = p.Port.Address()
 		case component.KCP:
 			c.FromHost, c.FromPods = p.URL(), p.ClusterURL()
+		case *workload.Workload:
+			c.Variables = p.Variables()
+			if given := r.rec.Given.Profile; given.Workloads[c.Name].Headless != nil {
+				c.FromPods = given.ServiceName(c.Name)
+			}
 		}
 		status.Components = append(status.Components, c)
 	}
@@ -126,12 +134,12 @@ func (r *Running) look(ctx context.Context, cluster kind.Cluster) Status {
 	status := r.checkedStatus()
 	for i, err := range nodeErrs {
 		if err != nil {
-			status.State, status.Nodes[i].Ready, status.Nodes[i].Message = Degraded, false, err.Error()
+			status.State, status.Nodes[i].Ready, status.Nodes[i].Message = Degraded, false, r.mask.Hide(err.Error())
 		}
 	}
 	for i, err := range partErrs {
 		if err != nil {
-			status.State, status.Components[i].Ready, status.Components[i].Message = Degraded, false, err.Error()
+			status.State, status.Components[i].Ready, status.Components[i].Message = Degraded, false, r.mask.Hide(err.Error())
 		}
 	}
 	switch {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"devstack/internal/await"
@@ -12,6 +11,7 @@ import (
 	"devstack/internal/kube"
 	"devstack/internal/profile"
 	"devstack/internal/progress"
+	"devstack/internal/workload"
 )
 
 // Up creates, resumes or converges the stack, and returns once every check has passed.
@@ -22,40 +22,55 @@ func (s Stack) Up(ctx context.Context, request UpRequest) (Status, error) {
 	}
 	defer unlock()
 
-	previous, err := s.record()
+	in, err := s.consider(ctx, request)
 	if err != nil {
 		return Status{}, err
 	}
-	given, err := s.resolve(request, previous)
-	if err != nil {
-		return Status{}, err
-	}
-	cluster, err := s.engine.Find(ctx, s.name)
-	if err != nil {
-		return Status{}, err
-	}
-	keep, err := s.admit(request, given, previous, cluster)
-	if err != nil {
-		return Status{}, err
-	}
-
-	rec := previous
-	if !keep {
-		if rec, err = s.create(ctx, request, given, previous, cluster); err != nil {
+	rec := in.previous
+	if !in.keep {
+		if rec, err = s.create(ctx, request, in); err != nil {
 			return Status{}, err
 		}
 	}
-	if cluster, err = s.resume(ctx); err != nil {
+	if in.cluster, err = s.resume(ctx); err != nil {
 		return Status{}, err
 	}
-	running, err := s.adopt(ctx, *rec, given, cluster)
+	running, err := s.adopt(ctx, *rec, in)
 	if err != nil {
 		return Status{}, err
 	}
-	if err := running.install(ctx); err != nil {
+	if err := running.install(ctx, in.set); err != nil {
 		return Status{}, err
 	}
 	return running.checkedStatus(), nil
+}
+
+// intent is an up that has been read and not refused, and has changed nothing yet.
+type intent struct {
+	given profile.Loaded
+	set   workload.Set
+	// previous is nil for a new stack.
+	previous *record
+	cluster  kind.Cluster
+	// keep says that the cluster which is there stays.
+	keep bool
+}
+
+func (s Stack) consider(ctx context.Context, request UpRequest) (in intent, err error) {
+	if in.previous, err = s.record(); err != nil {
+		return in, err
+	}
+	if in.given, in.set, err = s.resolve(ctx, request, in.previous); err != nil {
+		return in, err
+	}
+	if err := checkBuilt(in.given); err != nil {
+		return in, err
+	}
+	if in.cluster, err = s.engine.Find(ctx, s.name); err != nil {
+		return in, err
+	}
+	in.keep, err = s.admit(request, in.given, in.previous, in.cluster)
+	return in, err
 }
 
 // admit makes every refusal that needs no running cluster, and says whether the one that is there stays.
@@ -136,10 +151,11 @@ func (s Stack) mendKubeconfig(ctx context.Context, cluster kind.Cluster) (*kube.
 
 // adopt makes the given profile the stack's, once all that could turn it down has passed. Until then a running stack
 // and its record are as they were.
-func (s Stack) adopt(ctx context.Context, rec record, given profile.Loaded, cluster kind.Cluster) (*Running, error) {
-	before, p := rec.Given.Profile, given.Profile
-	rec.Given = given
-	if !reflect.DeepEqual(before, p) {
+func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, error) {
+	before, p := rec.Given.Profile, in.given.Profile
+	rec.Given = in.given
+	rec.Exposed, _ = rec.Cluster.Ports.assign(p, rec.Exposed)
+	if asJSON(before) != asJSON(p) {
 		rec.Phase = installing
 	}
 	if p.KCP.Enabled {
@@ -151,20 +167,17 @@ func (s Stack) adopt(ctx context.Context, rec record, given profile.Loaded, clus
 	if err != nil {
 		return nil, err
 	}
-	if p.Etcd.Enabled {
-		holder, err := r.etcd.AddressHolder(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if holder != "" {
-			return nil, refuse("etcd.clusterIP: %s is taken by Service %s; delete that, or choose another address in %s",
-				p.Etcd.ClusterIP, holder, rec.Cluster.ServiceSubnet)
-		}
+	if err := r.checkEtcdAddress(ctx); err != nil {
+		return nil, err
 	}
-	if p.KCP.Enabled {
-		if r.kcp.ImageFingerprint, err = s.engine.Load(ctx, cluster, p.KCP.Image); err != nil {
-			return nil, err
-		}
+	load := s.imageLoader(func(ctx context.Context, image string) (string, error) { return s.engine.Load(ctx, in.cluster, image) })
+	loaded, err := load(ctx, neededImages(p, in.set))
+	if err != nil {
+		return nil, err
+	}
+	r.kcp.ImageFingerprint = loaded[p.KCP.Image]
+	if err := r.declare(ctx, in.set, load); err != nil {
+		return nil, err
 	}
 	if before.Etcd.Enabled && p.Etcd.Enabled && before.Etcd.Gateway != p.Etcd.Gateway {
 		s.report.Notef("etcd.gateway has changed, so etcd's pod is replaced and its data goes")
@@ -173,4 +186,16 @@ func (s Stack) adopt(ctx context.Context, rec record, given profile.Loaded, clus
 		s.report.Notef("kcp's image has changed from %s, so its pod is replaced and its data goes", before.KCP.Image)
 	}
 	return r, nil
+}
+
+func (r *Running) checkEtcdAddress(ctx context.Context) error {
+	if !r.etcd.Config.Enabled {
+		return nil
+	}
+	holder, err := r.etcd.AddressHolder(ctx)
+	if holder != "" {
+		return refuse("etcd.clusterIP: %s is taken by Service %s; delete that, or choose another address in %s",
+			r.etcd.Config.ClusterIP, holder, r.rec.Cluster.ServiceSubnet)
+	}
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -36,7 +37,20 @@ func restConfig(t *testing.T, kubeconfig string) *rest.Config {
 
 func (s *stack) kube(t *testing.T) kubernetes.Interface {
 	t.Helper()
-	return kubernetes.NewForConfigOrDie(restConfig(t, readFile(t, s.env(t)["KUBECONFIG"])))
+	return kubernetes.NewForConfigOrDie(restConfig(t, readFile(t, s.kubeconfigPath())))
+}
+
+func (s *stack) kubeconfigPath() string { return filepath.Join(s.home, "stacks", s.name, "kubeconfig") }
+
+func etcdPut(t *testing.T, endpoint, key, value string) {
+	t.Helper()
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{endpoint}, Logger: zap.NewNop()})
+	check(t, err)
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), requestTimeout)
+	defer cancel()
+	_, err = client.Put(ctx, key, value)
+	check(t, err)
 }
 
 // etcdKeys returns all that etcd holds.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/kind/pkg/cluster"
 )
 
@@ -77,8 +78,11 @@ func TestChosenAddressesOnTwoNodes(t *testing.T) {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	check(t, err)
 	port := listener.Addr().(*net.TCPAddr).Port
-	s.writeFile(t, "devstack.yaml", fmt.Sprintf("apiVersion: devstack/v1\ncluster: {workers: 1}\n"+
+	s.writeFile(t, "devstack.yaml", fmt.Sprintf("apiVersion: devstack/v1\ncluster: {kind: {nodes: [{role: control-plane}, "+
+		"{labels: {example.com/Tier: 1.30}, extraMounts: [{hostPath: mounted, containerPath: /mounted}]}]}}\n"+
 		"etcd: {clusterIP: 10.100.200.84, hostPort: %d}\n", port))
+
+	s.writeFile(t, "mounted", "from the host")
 
 	step.do("a taken port is refused", func(t *testing.T) {
 		s.exits(t, 2, words("up"), fmt.Sprintf("etcd.hostPort: port %d is taken", port))
@@ -102,10 +106,11 @@ func TestChosenAddressesOnTwoNodes(t *testing.T) {
 		s.wantAddressesInPod(t, worker, map[string]string{"theirs.devstack.test": "192.0.2.7", "kubernetes.default": "10.100.0.1"})
 	})
 
-	step.do("images reach every node", func(t *testing.T) {
-		s.ok(t, "up", "--set", "kcp.enabled=true")
-		for _, node := range []string{s.controlPlane(), worker} {
-			docker(t, "exec", node, "crictl", "inspecti", s.images(t).KCPImage)
+	step.do("kind's own fields reach the nodes", func(t *testing.T) {
+		node, err := s.kube(t).CoreV1().Nodes().Get(t.Context(), worker, metav1.GetOptions{})
+		check(t, err)
+		if mounted := docker(t, "exec", worker, "cat", "/mounted"); node.Labels["example.com/Tier"] != "1.30" || mounted != "from the host" {
+			t.Errorf("the worker has the labels %v and the file %q", node.Labels, mounted)
 		}
 	})
 
@@ -118,7 +123,7 @@ func TestChosenAddressesOnTwoNodes(t *testing.T) {
 
 	step.do("recreate makes the new cluster on the same ports", func(t *testing.T) {
 		before := s.env(t)
-		s.ok(t, "up", "--recreate", "--set", "cluster.workers=0")
+		s.ok(t, "up", "--recreate", "--set", "cluster.kind=null")
 		if after := s.env(t); len(s.containers(t)) != 1 || after["DNS_SERVER"] != before["DNS_SERVER"] || after["ETCD_ENDPOINT"] != before["ETCD_ENDPOINT"] {
 			t.Errorf("the variables were %v, and are %v on %v", before, after, s.containers(t))
 		}

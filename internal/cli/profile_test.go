@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// Every other file there belongs to a profile, and is read through it.
+func TestShippedProfilesAreValid(t *testing.T) {
+	root, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	isolate(t)
+	count := 0
+	for _, dir := range []string{"profiles", "examples"} {
+		err := filepath.WalkDir(filepath.Join(root, dir), func(path string, _ fs.DirEntry, err error) error {
+			if content, _ := os.ReadFile(path); filepath.Ext(path) == ".yaml" && (dir == "profiles" || strings.Contains(string(content), "apiVersion: devstack/")) {
+				count++
+				wantArgs(t, []string{"profile", "validate", path}, exitDone, "Valid")
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if count < 5 {
+		t.Errorf("only %d profiles were found", count)
+	}
+}
+
+func TestProfileCommands(t *testing.T) {
+	isolate(t)
+	want(t, "profile ls", exitDone, "multinode ")
+	want(t, "profile ls -o json", exitDone, `"name": "nsq"`)
+	want(t, "profile schema", exitDone, `"title": "devstack profile"`)
+	want(t, "profile show", exitDone, "clusterIP: 10.96.0.11")
+	want(t, "profile show kcp --profile multinode --set name=a -o json", exitDone, `"workers": 3`)
+	want(t, "profile show nsqq", exitRefused, `did you mean "nsq"?`)
+	want(t, "profile validate nsq -o json", exitDone, `"valid": true`)
+	want(t, "image ls --profile nsq", exitDone, "nsqd, nsqlookupd")
+	want(t, "image load A/B", exitRefused, "is not an image name")
+	want(t, "up --set kcp.spare=true", exitRefused, "kcp.spare is not supported by this version")
+}
+
+func TestInit(t *testing.T) {
+	dir := filepath.Join(isolate(t), "My Shöp_2")
+	write(t, filepath.Join(dir, "k8s/app.yaml"), "{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {selector: {a: b}, ports: [{port: 80}]}}")
+	t.Chdir(dir)
+	want(t, "init", exitDone, "for stack my-sh-p-2")
+	want(t, "profile validate", exitDone, "Valid: devstack.yaml")
+	want(t, "init", exitRefused, "is there already")
+
+	content, _ := os.ReadFile(projectFile)
+	write(t, projectFile, regexp.MustCompile(`(?m)^#(  +[^ "])`).ReplaceAllString(string(content), "$1"))
+	want(t, "profile show", exitDone, "app-answers")
+	want(t, "profile validate", exitDone, "Valid")
+}
+
+// None of this needs an engine, and PATH has none.
+func TestEveryProblemIsReportedAtOnce(t *testing.T) {
+	isolate(t)
+	t.Setenv("TOKEN", "hunter2")
+	write(t, "k8s/a.yaml", "apiVersion: apps/v1beta1\nkind: StatefulSet\nmetadata: {name: a}\n---\napiVersion: v1\nmetadata: {name: b}\n")
+	write(t, projectFile, `apiVersion: devstack/v1
+extends: [kpc]
+name: ${UNSET}
+workloads:
+  a: {manifests: [k8s, gone], neds: []}
+  b: {helm: {chart: absent, valuesFiles: [absent.yaml]}}
+  c: {headless: {image: a, replicas: "${TOKEN}"}}
+`)
+	for _, phrase := range []string{
+		"9 problems", "devstack.yaml:2:11: kpc", "devstack.yaml:3:7: name: variable UNSET", "devstack.yaml:5:31: unknown key",
+		"k8s/a.yaml:1:13: apps/v1beta1", "k8s/a.yaml:5:1: this document has no kind", "devstack.yaml:5:24: there is no file or folder gone",
+		"devstack.yaml:6:43: there is no file absent.yaml", "devstack.yaml:6:21: workloads.b.helm.chart: there is no chart", `not "${TOKEN}"`,
+	} {
+		want(t, "up", exitRefused, phrase)
+		want(t, "profile validate", exitRefused, phrase)
+	}
+}
+
+func TestProblemsBetweenWorkloads(t *testing.T) {
+	isolate(t)
+	write(t, "a.yaml", "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {a: b}, ports: [{port: 80}, {name: tls, port: 443}]}}")
+	write(t, "own.yaml", "{apiVersion: v1, kind: Service, metadata: {name: etcd, namespace: devstack}}")
+	write(t, "pod.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{image: 'app:${TAG}'}]}}")
+	write(t, "chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}")
+	write(t, "chart/templates/a.yaml", `{apiVersion: {{ required "say which" .Values.api }}, kind: CronJob, metadata: {name: a}}`)
+	write(t, projectFile, "apiVersion: devstack/v1\nworkloads: {a: {manifests: [a.yaml]}}")
+	for set, phrase := range map[string]string{
+		"b.manifests=[a.yaml]":   "Service default/web is also declared at a.yaml:1:1",
+		"b.manifests=[own.yaml]": "Service devstack/etcd is devstack's own",
+		"b.manifests=[pod.yaml]": "manifests are not expanded",
+		"a.expose.A.service=wbe": `did you mean "web"?`,
+		"a.expose.A.service=web": "which has 80, 443 tls",
+		"b.helm.chart=chart":     "say which",
+		`b.helm={"chart":"chart","values":{"api":"batch/v1beta1"}}`: "use batch/v1",
+	} {
+		want(t, "up --set workloads."+set, exitRefused, phrase)
+	}
+	want(t, "profile validate --set workloads.b.manifests=[a.yaml] --set workloads.b.namespace=other", exitDone, "Valid")
+
+	// Without a cluster, such a chart cannot be judged.
+	write(t, "chart/templates/a.yaml", `{{ if not (.Capabilities.APIVersions.Has "example.com/v1") }}{{ fail "install the CRDs" }}{{ end }}`)
+	want(t, "profile validate -q -o json --set workloads.b.helm.chart=chart", exitDone, `"valid": true`)
+}

@@ -1,0 +1,174 @@
+// Package helm fetches charts, renders them, and installs them as releases that the helm command can work with.
+package helm
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/action"
+	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/cli"
+	"helm.sh/helm/v4/pkg/registry"
+
+	"devstack/internal/await"
+)
+
+// Charts that depend on each other through file:// would otherwise be followed for ever.
+const maxDependencyDepth = 10
+
+// Source is where a chart is.
+type Source struct {
+	// Chart is an absolute path, a URL, or a name in Repo.
+	Chart, Repo, Version string
+	Username, Password   string
+}
+
+// Chart is one that has been fetched, with its dependencies.
+type Chart struct {
+	// A chart is a folder or an archive.
+	dir     string
+	archive []byte
+	// fetched are the dependencies that the folder's charts/ lacks.
+	fetched []Chart
+}
+
+// load returns a new copy, because Helm changes the chart that it is given.
+func (c Chart) load() (loaded *chartv2.Chart, err error) {
+	if c.dir != "" {
+		loaded, err = loader.LoadDir(c.dir)
+	} else {
+		loaded, err = loader.LoadArchive(bytes.NewReader(c.archive))
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, dependency := range c.fetched {
+		child, err := dependency.load()
+		if err != nil {
+			return nil, err
+		}
+		loaded.AddDependency(child)
+	}
+	return loaded, nil
+}
+
+// Fetch reads or downloads a chart. It also gets the dependencies of a folder, without writing to it.
+func Fetch(ctx context.Context, source Source) (Chart, error) {
+	var chart Chart
+	if err := await.Uncancellable(ctx, func() (err error) {
+		chart, err = fetch(source, 0)
+		return err
+	}); err != nil {
+		return Chart{}, err
+	}
+	return chart, nil
+}
+
+func fetch(source Source, depth int) (chart Chart, err error) {
+	if depth > maxDependencyDepth {
+		return chart, errors.New("the charts depend on each other in a circle")
+	}
+	if source.Repo != "" || strings.Contains(source.Chart, "://") {
+		chart.archive, err = download(source)
+	} else if info, statErr := os.Stat(source.Chart); errors.Is(statErr, fs.ErrNotExist) {
+		err = fmt.Errorf("there is no chart at %s; for one in a repository, give its URL as repo", source.Chart)
+	} else if statErr == nil && info.IsDir() {
+		chart.dir = source.Chart
+	} else {
+		chart.archive, err = os.ReadFile(source.Chart)
+	}
+	if err != nil {
+		return chart, err
+	}
+	loaded, err := chart.load()
+	if err != nil {
+		return chart, err
+	}
+	if loaded.Metadata.Type == "library" && depth == 0 {
+		return chart, fmt.Errorf("%s is a library chart, which cannot be installed", loaded.Name())
+	}
+
+	for _, wanted := range loaded.Metadata.Dependencies {
+		if slices.ContainsFunc(loaded.Dependencies(), func(c *chartv2.Chart) bool { return c.Name() == wanted.Name }) {
+			continue
+		}
+		dependency, err := fetchDependency(chart.dir, loaded, *wanted, depth)
+		if err != nil {
+			return chart, fmt.Errorf("dependency %s: %w", wanted.Name, err)
+		}
+		chart.fetched = append(chart.fetched, dependency)
+		if loaded, err = chart.load(); err != nil {
+			return chart, err
+		}
+	}
+	return chart, nil
+}
+
+func fetchDependency(dir string, parent *chartv2.Chart, wanted chartv2.Dependency, depth int) (Chart, error) {
+	if parent.Lock != nil {
+		for _, locked := range parent.Lock.Dependencies {
+			if locked.Name == wanted.Name {
+				wanted.Version = locked.Version
+			}
+		}
+	}
+	source := Source{Chart: wanted.Name, Repo: wanted.Repository, Version: wanted.Version}
+	switch scheme, rest, _ := strings.Cut(wanted.Repository, "://"); {
+	case scheme == "file" && filepath.IsAbs(rest):
+		source = Source{Chart: rest}
+	case scheme == "file" && dir != "":
+		source = Source{Chart: filepath.Join(dir, rest)}
+	case scheme == "oci":
+		source.Chart, source.Repo = strings.TrimSuffix(wanted.Repository, "/")+"/"+wanted.Name, ""
+	case scheme != "http" && scheme != "https":
+		return Chart{}, errors.New("it is not in the chart's charts/ folder, and its repository is not a URL")
+	}
+	return fetch(source, depth+1)
+}
+
+// download uses the user's registry logins, and keeps nothing.
+func download(source Source) ([]byte, error) {
+	scratch, err := os.MkdirTemp("", "devstack-chart-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	settings := cli.New()
+	settings.RepositoryCache, settings.ContentCache, settings.PluginsDirectory = scratch, scratch, scratch
+	settings.RepositoryConfig = filepath.Join(scratch, "none.yaml")
+
+	options := []registry.ClientOption{
+		registry.ClientOptCredentialsFile(settings.RegistryConfig), registry.ClientOptBasicAuth(source.Username, source.Password),
+	}
+	locator := action.NewInstall(action.NewConfiguration())
+	locator.RepoURL, locator.Version, locator.Username, locator.Password = source.Repo, source.Version, source.Username, source.Password
+	if locator.PlainHTTP = onLoopback(source.Chart); locator.PlainHTTP {
+		options = append(options, registry.ClientOptPlainHTTP())
+	}
+	client, err := registry.NewClient(options...)
+	if err != nil {
+		return nil, err
+	}
+	locator.SetRegistryClient(client)
+	path, err := locator.LocateChart(source.Chart, settings)
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+}
+
+// onLoopback is for registries, which container engines too reach there without TLS.
+func onLoopback(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && (parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback())
+}

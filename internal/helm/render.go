@@ -1,0 +1,133 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/action"
+	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Release is a chart with its values, under a name.
+type Release struct {
+	Name, Namespace string
+	Chart           Chart
+	// Values merge left to right.
+	Values []map[string]any
+}
+
+// Content is what a release holds, as YAML.
+type Content struct {
+	Manifest string
+	// Hooks are in the order in which they run, without tests.
+	Hooks []Hook
+}
+
+// Hook is one object of a hook.
+type Hook struct {
+	Manifest                string
+	PreInstall, PostInstall bool
+	// Transient ones are deleted when all have succeeded.
+	Transient bool
+}
+
+// Preview is what can be known of a release without a cluster.
+type Preview struct {
+	Content
+	// CRDs has the files of the crds/ folders, by name. Deploy leaves them to the caller.
+	CRDs map[string][]byte
+	// AsksCluster means that the templates look at the cluster, so the content, or the failure, may not be the real one.
+	AsksCluster bool
+}
+
+var asksCluster = regexp.MustCompile(`\bCapabilities\b|\blookup +["$.(]`)
+
+// Preview renders the release without a cluster.
+func (r Release) Preview(ctx context.Context) (Preview, error) {
+	chart, err := r.Chart.load()
+	if err != nil {
+		return Preview{}, err
+	}
+	install := action.NewInstall(action.NewConfiguration())
+	install.ReleaseName, install.Namespace, install.DryRunStrategy = r.Name, r.Namespace, action.DryRunClient
+	rendered, err := install.RunWithContext(ctx, chart, r.values())
+
+	// By now the chart has lost the dependencies that its values turn off.
+	preview := Preview{CRDs: map[string][]byte{}}
+	for _, crd := range chart.CRDObjects() {
+		preview.CRDs[crd.Filename] = crd.File.Data
+	}
+	release, _ := rendered.(*releasev1.Release)
+	// Without a release, the values were refused.
+	if release != nil && (err == nil || !strings.Contains(err.Error(), "parse error")) {
+		eachChart(chart, func(c *chartv2.Chart) {
+			preview.AsksCluster = preview.AsksCluster || c.Metadata.KubeVersion != "" && err != nil && strings.Contains(err.Error(), "kubeVersion")
+			for _, template := range c.Templates {
+				preview.AsksCluster = preview.AsksCluster || asksCluster.Match(template.Data)
+			}
+		})
+	}
+	if err == nil {
+		preview.Content = contentOf(release)
+	}
+	return preview, err
+}
+
+func (r Release) values() map[string]any {
+	merged := map[string]any{}
+	for _, values := range r.Values {
+		merged = loader.MergeMaps(merged, runtime.DeepCopyJSON(values))
+	}
+	return merged
+}
+
+func eachChart(chart *chartv2.Chart, visit func(*chartv2.Chart)) {
+	visit(chart)
+	for _, dependency := range chart.Dependencies() {
+		eachChart(dependency, visit)
+	}
+}
+
+// digest changes with the chart and the values. What they render to may differ each time, as with a random password.
+func (r Release) digest() (string, error) {
+	chart, err := r.Chart.load()
+	if err != nil {
+		return "", err
+	}
+	var parts []string
+	eachChart(chart, func(c *chartv2.Chart) {
+		for _, file := range c.Raw {
+			parts = append(parts, fmt.Sprintf("%s %q %x", c.ChartFullPath(), file.Name, sha256.Sum256(file.Data)))
+		}
+	})
+	slices.Sort(parts)
+	values, err := json.Marshal(r.values())
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Append(values, parts))), err
+}
+
+func contentOf(release *releasev1.Release) Content {
+	content, hooks := Content{Manifest: release.Manifest}, slices.Clone(release.Hooks)
+	slices.SortStableFunc(hooks, func(a, b *releasev1.Hook) int {
+		return cmp.Or(cmp.Compare(a.Weight, b.Weight), cmp.Compare(a.Name, b.Name))
+	})
+	for _, hook := range hooks {
+		if slices.ContainsFunc(hook.Events, func(event releasev1.HookEvent) bool { return event != releasev1.HookTest }) {
+			content.Hooks = append(content.Hooks, Hook{
+				Manifest:    hook.Manifest,
+				PreInstall:  slices.Contains(hook.Events, releasev1.HookPreInstall),
+				PostInstall: slices.Contains(hook.Events, releasev1.HookPostInstall),
+				Transient:   slices.Contains(hook.DeletePolicies, releasev1.HookSucceeded),
+			})
+		}
+	}
+	return content
+}

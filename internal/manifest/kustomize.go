@@ -1,0 +1,52 @@
+package manifest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+
+	"devstack/internal/await"
+	"devstack/internal/problem"
+)
+
+// kustomize keeps its schema in a global, which one kustomization may replace.
+var kustomizing sync.Mutex
+
+// Kustomize builds the kustomization in a folder, with plugins off. namedAt is where the path was written.
+func Kustomize(ctx context.Context, dir string, namedAt problem.Position, problems *problem.List) []Object {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		problems.Add(namedAt, "there is no folder %s; kustomize takes the one that holds kustomization.yaml", problem.In(dir))
+		return nil
+	}
+	var built []byte
+	err := await.Uncancellable(ctx, func() (err error) {
+		built, err = build(dir)
+		return err
+	})
+	if err != nil {
+		problems.Add(namedAt, "kustomize: %v", err)
+		return nil
+	}
+	return ParseGenerated(problem.In(dir), built, problems)
+}
+
+func build(dir string) (built []byte, err error) {
+	kustomizing.Lock()
+	defer kustomizing.Unlock()
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("it cannot make sense of its input: %v", cause)
+		}
+	}()
+	defer openapi.ResetOpenAPI()
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
+	if err != nil {
+		return nil, err
+	}
+	return resources.AsYaml()
+}

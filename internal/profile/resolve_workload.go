@@ -1,0 +1,168 @@
+package profile
+
+import (
+	"cmp"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Leaves room in a label for the hash that a StatefulSet adds to its name. Helm allows one more.
+const maxWorkloadName = 52
+
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	// A shell that took one of these from `devstack env` would be broken.
+	shellVariable = regexp.MustCompile(`^(PATH|HOME|SHELL|USER|PWD|IFS|(DEVSTACK|DOCKER|LD)_.*)$`)
+)
+
+func (r resolver) workloads(p *Profile) {
+	if len(p.Workloads) > maxWorkloads {
+		r.problem("workloads", "there are %d, over the limit of %d", len(p.Workloads), maxWorkloads)
+		p.Workloads = nil
+	}
+	exposedBy := map[string]string{}
+	for _, name := range sortedKeys(p.Workloads) {
+		path, w := "workloads."+name, p.Workloads[name]
+		if slices.Contains([]string{ClusterCheck, EtcdName, DNSName, KCPName}, name) {
+			r.problem(path, "this name is a built-in component's; choose another, such as my-%s", name)
+		} else if len(name) > maxWorkloadName || len(validation.IsDNS1035Label(name)) > 0 {
+			r.problem(path, "a workload's name has at most %d lower-case letters, digits and hyphens, and begins with a letter", maxWorkloadName)
+		}
+		r.namespace(path+".namespace", w.Namespace)
+		r.exactlyOne(path, "headless", "manifests", "kustomize", "helm")
+		if w.Headless != nil {
+			r.headless(p, path+".headless", w.Headless)
+		}
+		if w.Helm != nil {
+			r.helm(path+".helm", w.Helm)
+		}
+		if w.Manifests != nil && len(w.Manifests) == 0 {
+			r.problem(path+".manifests", "is empty; name a file or a folder")
+		}
+		for i, image := range w.Images {
+			if err := CheckImage(image); err != nil {
+				r.problem(itemPath(path+".images", i), "%v", err)
+			}
+		}
+		for i := range w.Wait {
+			r.wait(itemPath(path+".wait", i), &w.Wait[i], w.Namespace)
+		}
+		for _, variable := range sortedKeys(w.Expose) {
+			if other, taken := exposedBy[variable]; taken {
+				r.problem(path+".expose."+variable, "workload %s gives this variable too; rename one", other)
+			}
+			exposedBy[variable] = name
+			w.Expose[variable] = r.expose(path+".expose."+variable, variable, name, w)
+		}
+	}
+	if count := len(p.Exposures()); count > MaxExposures {
+		r.problem("workloads", "they expose %d ports, over the limit of %d", count, MaxExposures)
+	}
+	r.needs(p)
+}
+
+func (r resolver) namespace(path, name string) {
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		r.problem(path, "%q cannot be a namespace; use at most 63 lower-case letters, digits and hyphens", name)
+	}
+}
+
+func (r resolver) helm(path string, h *Helm) {
+	r.required(path+".chart", h.Chart, "a folder, an archive, an oci:// reference, or a name in repo")
+	if strings.HasPrefix(h.Repo, "oci://") {
+		h.Chart, h.Repo = strings.TrimSuffix(h.Repo, "/")+"/"+h.Chart, ""
+	}
+	hasScheme := func(address string, schemes ...string) bool {
+		parsed, err := url.Parse(address)
+		return err == nil && parsed.Host != "" && slices.Contains(schemes, parsed.Scheme)
+	}
+	switch {
+	case h.Chart == "":
+	case h.Local():
+		h.Chart = r.absolute(r.origins[path+".chart"], h.Chart)
+	case h.Repo != "" && !hasScheme(h.Repo, "http", "https"):
+		r.problem(path+".repo", "must be the repository's URL, such as https://charts.example.com")
+	case h.Repo == "" && !hasScheme(h.Chart, "http", "https", "oci"):
+		r.problem(path+".chart", "a URL must begin with https://, http:// or oci://")
+	}
+}
+
+func (r resolver) expose(path, variable, name string, w Workload) Expose {
+	e := w.Expose[variable]
+	if !variableName.MatchString(variable) {
+		r.problem(path, "this cannot be a variable's name; use letters, digits and _, as in APP_ADDR")
+	} else if slices.Contains(BuiltInVariables(), variable) || shellVariable.MatchString(variable) {
+		r.problem(path, "this variable has a meaning already; choose another, such as APP_ADDR")
+	}
+	e.Service = cmp.Or(e.Service, name)
+	namespace, service := e.ServiceIn(w.Namespace)
+	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Label(service)) > 0 && r.has(path+".service") {
+		r.problem(path+".service", "%q is not a Service's name, or namespace/name", e.Service)
+	}
+	if w.Headless == nil || service != name || namespace != w.Namespace {
+		if e.PerReplica {
+			r.problem(path+".perReplica", "works only for the Service of a headless workload")
+		}
+		if e.Port.Type == intstr.Int && r.has(path+".port") {
+			r.portNumber(path+".port", e.Port.IntValue())
+		}
+		return e
+	}
+	r.containerPort(path+".port", &e.Port, w.Headless)
+	declared := func(port string) bool { return w.Headless.Ports[port] == e.Port.IntValue() }
+	if e.Port.Type == intstr.Int && r.has(path+".port") && !slices.ContainsFunc(sortedKeys(w.Headless.Ports), declared) {
+		r.problem(path+".port", "%s is not in workloads.%s.headless.ports; add it there", &e.Port, name)
+	}
+	return e
+}
+
+// ServiceIn returns the Service's namespace and name, given the workload's namespace.
+func (e Expose) ServiceIn(standard string) (namespace, name string) {
+	if namespace, name, qualified := strings.Cut(e.Service, "/"); qualified {
+		return namespace, name
+	}
+	return standard, e.Service
+}
+
+func (r resolver) needs(p *Profile) {
+	graph, paths := map[string][]string{DNSName: nil}, map[string]string{}
+	off := map[string]bool{EtcdName: !p.Etcd.Enabled, KCPName: !p.KCP.Enabled}
+	graph[EtcdName], graph[KCPName] = nil, nil
+	for name, w := range p.Workloads {
+		graph[name], paths[name] = w.Needs, "workloads."+name+".needs"
+	}
+	for name, w := range p.KCP.Workspaces {
+		graph[name], paths[name] = w.Needs, "kcp.workspaces."+name+".needs"
+	}
+
+	done := map[string]bool{}
+	var visit func(trail []string)
+	visit = func(trail []string) {
+		name := trail[len(trail)-1]
+		if done[name] {
+			return
+		}
+		for i, needed := range graph[name] {
+			path := itemPath(paths[name], i)
+			switch _, known := graph[needed]; {
+			case !known:
+				r.unknown(path, "component", needed, sortedKeys(graph))
+			case off[needed]:
+				r.problem(path, "%s is off; set %[1]s.enabled to true", needed)
+			case slices.Contains(trail, needed):
+				r.problem(path, "needs goes in a circle: %s -> %s", strings.Join(trail[slices.Index(trail, needed):], " -> "), needed)
+			default:
+				visit(append(trail, needed))
+			}
+		}
+		done[name] = true
+	}
+	for _, name := range sortedKeys(graph) {
+		visit([]string{name})
+	}
+}

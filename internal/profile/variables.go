@@ -1,0 +1,32 @@
+package profile
+
+// The variables that a stack gives, beside those under expose.
+const (
+	NameVariable             = "DEVSTACK_NAME"
+	KubeconfigVariable       = "KUBECONFIG"
+	EtcdEndpointVariable     = "ETCD_ENDPOINT"
+	EtcdctlEndpointsVariable = "ETCDCTL_ENDPOINTS"
+	EtcdClusterIPVariable    = "ETCD_CLUSTER_IP"
+	DNSServerVariable        = "DNS_SERVER"
+	KCPKubeconfigVariable    = "KCP_KUBECONFIG"
+)
+
+// Variables lists those that a stack with this profile gives.
+func (p Profile) Variables() []string {
+	names := []string{NameVariable, KubeconfigVariable, DNSServerVariable}
+	if p.Etcd.Enabled {
+		names = append(names, EtcdEndpointVariable, EtcdctlEndpointsVariable, EtcdClusterIPVariable)
+	}
+	if p.KCP.Enabled {
+		names = append(names, KCPKubeconfigVariable)
+	}
+	for _, name := range sortedKeys(p.Workloads) {
+		names = append(names, sortedKeys(p.Workloads[name].Expose)...)
+	}
+	return names
+}
+
+// BuiltInVariables lists those that any stack may give.
+func BuiltInVariables() []string {
+	return Profile{Etcd: Etcd{Enabled: true}, KCP: KCP{Enabled: true}}.Variables()
+}

@@ -1,0 +1,117 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"devstack/internal/await"
+	"devstack/internal/helm"
+	"devstack/internal/kube"
+)
+
+// Hook is one object of a release's hook.
+type Hook struct {
+	Object kube.Object `json:"object"`
+	// Transient ones are deleted when all have succeeded.
+	Transient bool `json:"transient,omitempty"`
+}
+
+// servesAPI is true of a workload with a webhook, without which the API server might refuse to scale it up again.
+func (w *Workload) servesAPI() bool {
+	return slices.ContainsFunc(w.record.Objects, kube.Ref.ExtendsAPI)
+}
+
+func (w *Workload) fieldManager() string {
+	if w.spec.Helm != nil {
+		return helm.FieldManager
+	}
+	return kube.FieldManager
+}
+
+// Stop ends the workload's pods before anything is wiped, so that none can put old data into a new store.
+func (w *Workload) Stop(ctx context.Context) error {
+	return await.All(ctx,
+		func(ctx context.Context) error { return w.kube.Delete(ctx, kube.Refs(w.record.Runs)...) },
+		func(ctx context.Context) error {
+			if w.servesAPI() {
+				return nil
+			}
+			return w.kube.Pause(ctx, w.Workload())
+		})
+}
+
+// Wipe follows Stop. It starts new pods, runs the Jobs again, and waits until the workload is ready.
+func (w *Workload) Wipe(ctx context.Context) error {
+	if err := w.runHooks(ctx, w.record.PreInstall); err != nil {
+		return err
+	}
+	if err := w.kube.Unpause(ctx, w.Workload()); err != nil {
+		return err
+	}
+	stillRunning := kube.Workload{Objects: slices.DeleteFunc(slices.Clone(w.record.Objects), func(ref kube.Ref) bool {
+		return !ref.RunsPods() || ref.RunsOnce() || ref.Scalable() && !w.servesAPI()
+	})}
+	if err := w.kube.Evict(ctx, stillRunning); err != nil {
+		return err
+	}
+	err := w.kube.Guard(ctx, w.Workload(), func(ctx context.Context) error {
+		if err := w.kube.Apply(ctx, w.fieldManager(), w.record.Runs...); err != nil {
+			return err
+		}
+		return w.runHooks(ctx, w.record.PostInstall)
+	})
+	if err != nil {
+		return err
+	}
+	return w.await(ctx)
+}
+
+// runHooks does as Helm does at an install, except that an object which is there, and runs nothing, stays as it is.
+func (w *Workload) runHooks(ctx context.Context, hooks []Hook) error {
+	if !slices.ContainsFunc(hooks, func(h Hook) bool { return kube.RefOf(h.Object).RunsOnce() }) {
+		return nil
+	}
+	var transient []kube.Ref
+	for _, hook := range hooks {
+		if err := w.runHook(ctx, hook.Object); err != nil {
+			return err
+		}
+		if hook.Transient {
+			transient = append(transient, kube.RefOf(hook.Object))
+		}
+	}
+	return w.kube.Delete(ctx, transient...)
+}
+
+func (w *Workload) runHook(ctx context.Context, object kube.Object) error {
+	ref := kube.RefOf(object)
+	if !ref.RunsOnce() {
+		if live, err := w.kube.Get(ctx, ref); err != nil || live != nil {
+			return err
+		}
+		return w.kube.Apply(ctx, helm.FieldManager, object)
+	}
+	if err := w.kube.Delete(ctx, ref); err != nil {
+		return err
+	}
+	if err := w.kube.Apply(ctx, helm.FieldManager, object); err != nil {
+		return err
+	}
+	return kube.Until(ctx, func() error {
+		if err := w.kube.Await(ctx, kube.Workload{Objects: []kube.Ref{ref}}); err != nil {
+			return await.Final(err)
+		}
+		// To Await, a Pod that runs is ready.
+		live, err := w.kube.Get(ctx, ref)
+		if live != nil {
+			if phase, _, _ := unstructured.NestedString(live.Object, "status", "phase"); phase == string(corev1.PodRunning) {
+				return errors.New(ref.String() + " has not ended")
+			}
+		}
+		return err
+	})
+}

@@ -1,0 +1,219 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"devstack/internal/component"
+	"devstack/internal/kube"
+	"devstack/internal/manifest"
+	"devstack/internal/profile"
+)
+
+// Record is what a stack remembers of a workload, so that only up reads its files.
+type Record struct {
+	Objects []kube.Ref `json:"objects"`
+	Images  []string   `json:"images,omitempty"`
+	// Runs are its Jobs and bare Pods, which a reset makes again.
+	Runs []kube.Object `json:"runs,omitempty"`
+	// PreInstall and PostInstall are a release's hooks, which a reset runs again.
+	PreInstall  []Hook `json:"preInstall,omitempty"`
+	PostInstall []Hook `json:"postInstall,omitempty"`
+}
+
+// ImageLoader gets images into the nodes, and returns the fingerprints of those that are there.
+type ImageLoader func(context.Context, []manifest.Image) (map[string]string, error)
+
+// Workload is one in a running stack.
+type Workload struct {
+	name    string
+	spec    profile.Workload
+	profile profile.Profile
+	kube    *kube.Client
+	dns     component.DNS
+	// ports has the host ports of the stack's variables.
+	ports  map[string][]component.Port
+	record Record
+
+	// These are for up alone.
+	declared *Declared
+	load     ImageLoader
+	save     func(Record) error
+}
+
+// New returns the workload of that name, as the record has it.
+func New(name string, p profile.Profile, dns component.DNS, ports map[string][]component.Port, record Record) *Workload {
+	return &Workload{name: name, spec: p.Workloads[name], profile: p, kube: dns.Kube, dns: dns, ports: ports, record: record}
+}
+
+// Declare makes Start install the workload first. It returns what the stack should remember until then, and save gets
+// any later version of that.
+func (w *Workload) Declare(ctx context.Context, d *Declared, load ImageLoader, save func(Record) error) (Record, error) {
+	w.declared, w.load, w.save = d, load, save
+	if d.release != nil && len(w.record.Objects) > 0 {
+		return w.record, nil
+	}
+	w.record = Record{Objects: kube.Refs(bare(d.objects)), Images: imageNames(d.Images())}
+	if d.release != nil {
+		return w.record, nil
+	}
+	loaded, err := load(ctx, d.Images())
+	if err != nil {
+		return Record{}, err
+	}
+	objects := d.applied()
+	if err := prepare(objects, loaded); err != nil {
+		return Record{}, err
+	}
+	w.record.Runs = runs(objects)
+	return w.record, nil
+}
+
+// prepare makes the changes that devstack makes to a user's objects.
+func prepare(objects []kube.Object, loaded map[string]string) error {
+	for _, o := range objects {
+		manifest.Pin(o, loaded)
+		if err := kube.PrepareRun(o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func runs(objects []kube.Object) []kube.Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o kube.Object) bool { return !kube.RefOf(o).RunsOnce() })
+}
+
+func imageNames(images []manifest.Image) []string {
+	var names []string
+	for _, image := range images {
+		names = append(names, image.Name)
+	}
+	return names
+}
+
+// Inventory names what installing the workload makes, in order.
+func (d *Declared) Inventory(ports map[string][]component.Port) []kube.Ref {
+	refs := []kube.Ref{releaseRef(d.spec.Namespace, d.Name)}
+	if d.release == nil {
+		refs = kube.Refs(d.applied())
+	}
+	return append(refs, exposeRefs(d.spec, ports)...)
+}
+
+// Declared reports whether Start installs the workload.
+func (w *Workload) Declared() bool { return w.declared != nil }
+
+// Name returns the workload's name.
+func (w *Workload) Name() string { return w.name }
+
+// Workload returns its objects.
+func (w *Workload) Workload() kube.Workload { return kube.Workload{Objects: w.record.Objects} }
+
+// Start installs the workload if it was declared, and waits until it is ready.
+func (w *Workload) Start(ctx context.Context) error {
+	if w.declared != nil {
+		install := w.applyObjects
+		if w.declared.release != nil {
+			install = w.deployRelease
+		}
+		if err := install(ctx); err != nil {
+			return err
+		}
+	}
+	if err := w.kube.Unpause(ctx, w.Workload()); err != nil {
+		return err
+	}
+	if err := w.await(ctx); err != nil || w.declared == nil {
+		return err
+	}
+	return w.expose(ctx)
+}
+
+func (w *Workload) applyObjects(ctx context.Context) error {
+	objects := w.declared.applied()
+	if err := w.kube.ClearOutdatedRuns(ctx, objects); err != nil {
+		return err
+	}
+	if w.spec.Headless != nil {
+		if err := w.pauseIfChanged(ctx, objects); err != nil {
+			return err
+		}
+	}
+	return w.kube.Guard(ctx, w.Workload(), func(ctx context.Context) error { return w.kube.Apply(ctx, kube.FieldManager, objects...) })
+}
+
+// pauseIfChanged makes a headless workload start afresh as a whole. One replica at a time, each new one would meet
+// peers that remember it with data, or that have another list of members.
+func (w *Workload) pauseIfChanged(ctx context.Context, objects []kube.Object) error {
+	set := objects[slices.IndexFunc(objects, func(o kube.Object) bool { return kube.RefOf(o).Scalable() })]
+	before, after, err := w.kube.DryRun(ctx, kube.FieldManager, set)
+	if err != nil || before == nil {
+		return err
+	}
+	if !kube.Owned(before) {
+		return fmt.Errorf("%s is there already and devstack did not make it; delete it, or rename the workload", kube.RefOf(set))
+	}
+	template := func(o kube.Object) string {
+		value, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "template")
+		return fmt.Sprint(value)
+	}
+	if template(before) == template(after) {
+		return nil
+	}
+	return w.kube.Pause(ctx, w.Workload())
+}
+
+func (w *Workload) await(ctx context.Context) error {
+	if err := w.kube.Await(ctx, w.Workload()); err != nil || len(w.spec.Wait) == 0 {
+		return err
+	}
+	return kube.Until(ctx, func() error {
+		if err := w.kube.Ready(ctx, w.Workload()); err != nil {
+			return err
+		}
+		return w.conditions(ctx)
+	})
+}
+
+// Probe asks what Kubernetes' own readiness does not: the conditions under wait, the replicas' names, the host ports.
+func (w *Workload) Probe(ctx context.Context) error {
+	if err := w.conditions(ctx); err != nil {
+		return err
+	}
+	if w.spec.Headless != nil {
+		if err := w.checkNames(ctx); err != nil {
+			return err
+		}
+	}
+	return w.checkPorts(ctx)
+}
+
+// Check wants the objects ready as well.
+func (w *Workload) Check(ctx context.Context) error {
+	if err := w.kube.Ready(ctx, w.Workload()); err != nil {
+		return err
+	}
+	return w.Probe(ctx)
+}
+
+// checkNames wants each replica's name to lead to its present pod, and the Service's to all of them.
+func (w *Workload) checkNames(ctx context.Context) error {
+	pods, err := w.kube.Pods(ctx, w.Workload())
+	if err != nil {
+		return err
+	}
+	service, names := w.profile.ServiceName(w.name), w.profile.Replicas()[w.name]
+	if len(pods) != len(names) {
+		return fmt.Errorf("it has %d pods and should have %d", len(pods), len(names))
+	}
+	addresses := map[string][]string{}
+	for _, pod := range pods {
+		addresses[pod.Name+"."+service] = []string{pod.Status.PodIP}
+		addresses[service] = append(addresses[service], pod.Status.PodIP)
+	}
+	return w.dns.ExpectAddresses(ctx, addresses)
+}

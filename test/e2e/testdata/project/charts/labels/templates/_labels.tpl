@@ -1,0 +1,4 @@
+{{- define "labels.pod" -}}
+app: shop
+{{ toYaml .Values.podLabels }}
+{{- end }}

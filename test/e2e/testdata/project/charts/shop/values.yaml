@@ -1,0 +1,2 @@
+greeting: from the chart
+dropped: the chart's default

@@ -1,0 +1,4 @@
+greeting: from the file
+podLabels:
+  app.example.com/teamName: Red
+  fromFile: "yes"
