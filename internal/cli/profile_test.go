@@ -106,7 +106,14 @@ func TestProblemsBetweenWorkloads(t *testing.T) {
 	}
 	want(t, "profile validate --set workloads.b.manifests=[a.yaml] --set workloads.b.namespace=other", exitDone, "Valid")
 
+	// A look at the cluster in one template excuses no other, and shows the versions that are served today.
+	write(t, "chart/templates/b.yaml", `{apiVersion: {{ if .Capabilities.APIVersions.Has "policy/v1beta1" }}policy/v1beta1{{ else }}policy/v1{{ end }},
+kind: PodDisruptionBudget, metadata: {name: a}, spec: {minAvailable: {{ if gt .Values.count 1.0 }}1{{ end }} }}`)
+	write(t, "values.yaml", "count: 2\napi: batch/v1")
+	want(t, "up --set workloads.b.helm.chart=chart --set workloads.b.helm.values.count=2", exitRefused, "say which")
+	want(t, "profile validate --set workloads.b.helm.chart=chart --set workloads.b.helm.valuesFiles=[values.yaml]", exitDone, "Valid")
+
 	// Without a cluster, such a chart cannot be judged.
 	write(t, "chart/templates/a.yaml", `{{ if not (.Capabilities.APIVersions.Has "example.com/v1") }}{{ fail "install the CRDs" }}{{ end }}`)
-	want(t, "profile validate -q -o json --set workloads.b.helm.chart=chart", exitDone, `"valid": true`)
+	want(t, "profile validate -q -o json --set workloads.b.helm.chart=chart --set workloads.b.helm.values.count=2", exitDone, `"valid": true`)
 }

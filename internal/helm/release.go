@@ -30,6 +30,8 @@ type Installed struct {
 	Content
 	// Ours is false for a release that devstack did not install.
 	Ours bool
+	// Earlier has the manifests of the other revisions since the last that was deployed, with that one.
+	Earlier []string
 
 	digest string
 	status common.Status
@@ -74,7 +76,11 @@ func last(config *action.Configuration, name string) (*Installed, *releasev1.Rel
 		installed.Ours = installed.Ours || release.Labels[digestLabel] != ""
 		installed.worked = installed.worked || release.Info.Status == common.StatusDeployed
 	}
-	newest := slices.MaxFunc(history, func(a, b *releasev1.Release) int { return a.Version - b.Version })
+	slices.SortFunc(history, func(a, b *releasev1.Release) int { return b.Version - a.Version })
+	newest := history[0]
+	for i := 1; i < len(history) && history[i-1].Info.Status != common.StatusDeployed; i++ {
+		installed.Earlier = append(installed.Earlier, history[i].Manifest)
+	}
 	installed.Content, installed.status = contentOf(newest), newest.Info.Status
 	// The helm command keeps the label when it upgrades to something else, but not the description.
 	if newest.Info.Description == description {
@@ -111,15 +117,16 @@ func (c Client) Deploy(ctx context.Context, r Release, edit Edit) error {
 		if err != nil {
 			return err
 		}
-		if installed != nil && !installed.worked {
-			// An upgrade would skip the install hooks.
-			if err := uninstall(ctx, config, r.Name, false); err != nil {
+		if installed != nil && (installed.status.IsPending() || installed.status == common.StatusUninstalling) {
+			newest.SetStatus(common.StatusFailed, "Interrupted")
+			if err := config.Releases.Update(newest); err != nil {
 				return err
 			}
-			installed = nil
 		}
-		if installed == nil {
+		// After a failed install, an upgrade would skip the install hooks.
+		if installed == nil || !installed.worked {
 			install := action.NewInstall(config)
+			install.Replace, config.Releases.MaxHistory = true, maxHistory
 			install.ReleaseName, install.Namespace, install.Labels, install.Description = r.Name, r.Namespace, labels, description
 			install.WaitStrategy, install.WaitOptions, install.Timeout = kube.HookOnlyStrategy, waits, hookTimeout
 			install.PostRenderer, install.SkipCRDs, install.ForceConflicts, install.DisableOpenAPIValidation = edit, true, true, true
@@ -127,12 +134,6 @@ func (c Client) Deploy(ctx context.Context, r Release, edit Edit) error {
 			return err
 		}
 
-		if installed.status.IsPending() {
-			newest.SetStatus(common.StatusFailed, "Interrupted")
-			if err := config.Releases.Update(newest); err != nil {
-				return err
-			}
-		}
 		upgrade := action.NewUpgrade(config)
 		upgrade.Namespace, upgrade.Labels, upgrade.Description, upgrade.MaxHistory = r.Namespace, labels, description, maxHistory
 		upgrade.WaitStrategy, upgrade.WaitOptions, upgrade.Timeout = kube.HookOnlyStrategy, waits, hookTimeout
@@ -150,18 +151,10 @@ func (c Client) Uninstall(ctx context.Context, namespace, name string) error {
 		if installed == nil {
 			return err
 		}
-		return uninstall(ctx, config, name, installed.worked)
+		removal := action.NewUninstall(config)
+		removal.DisableHooks, removal.DeletionPropagation = !installed.worked, "foreground"
+		removal.WaitStrategy, removal.WaitOptions, removal.Timeout = kube.HookOnlyStrategy, []kube.WaitOption{kube.WithWaitContext(ctx)}, hookTimeout
+		_, err = removal.Run(name)
+		return err
 	})
-}
-
-func uninstall(ctx context.Context, config *action.Configuration, name string, hooks bool) error {
-	removal := action.NewUninstall(config)
-	removal.DisableHooks, removal.DeletionPropagation = !hooks, "foreground"
-	removal.WaitStrategy, removal.WaitOptions, removal.Timeout = kube.HookOnlyStrategy, []kube.WaitOption{kube.WithWaitContext(ctx)}, hookTimeout
-	if !hooks {
-		// What is installed next may have the same names, and must not meet these on their way out.
-		removal.DeletionPropagation = "background"
-	}
-	_, err := removal.Run(name)
-	return err
 }

@@ -6,15 +6,19 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/chart/common"
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Release is a chart with its values, under a name.
@@ -45,11 +49,26 @@ type Preview struct {
 	Content
 	// CRDs has the files of the crds/ folders, by name. Deploy leaves them to the caller.
 	CRDs map[string][]byte
-	// AsksCluster means that the templates look at the cluster, so the content, or the failure, may not be the real one.
+	// AsksCluster means that the templates look at the cluster, so the content may not be the real one. With an error,
+	// it means that the error may not be.
 	AsksCluster bool
 }
 
-var asksCluster = regexp.MustCompile(`\bCapabilities\b|\blookup +["$.(]`)
+var (
+	asksCluster = regexp.MustCompile(`\bAPIVersions\b|\blookup +["$.(]`)
+	refuses     = regexp.MustCompile(`\b(fail|required)\b`)
+)
+
+// Without a cluster, Helm's own list would offer every version that there has ever been, and no kinds. It is a global.
+var offerStableAPIs = sync.OnceFunc(func() {
+	versions := []string{"apiextensions.k8s.io/v1", "apiextensions.k8s.io/v1/CustomResourceDefinition", "apiregistration.k8s.io/v1", "apiregistration.k8s.io/v1/APIService"}
+	for kind := range scheme.Scheme.AllKnownTypes() {
+		if kind.Version == "v1" || kind.Version == "v2" {
+			versions = append(versions, kind.GroupVersion().String(), kind.GroupVersion().String()+"/"+kind.Kind)
+		}
+	}
+	common.DefaultCapabilities.APIVersions = slices.Compact(slices.Sorted(slices.Values(versions)))
+})
 
 // Preview renders the release without a cluster.
 func (r Release) Preview(ctx context.Context) (Preview, error) {
@@ -57,6 +76,7 @@ func (r Release) Preview(ctx context.Context) (Preview, error) {
 	if err != nil {
 		return Preview{}, err
 	}
+	offerStableAPIs()
 	install := action.NewInstall(action.NewConfiguration())
 	install.ReleaseName, install.Namespace, install.DryRunStrategy = r.Name, r.Namespace, action.DryRunClient
 	rendered, err := install.RunWithContext(ctx, chart, r.values())
@@ -66,20 +86,27 @@ func (r Release) Preview(ctx context.Context) (Preview, error) {
 	for _, crd := range chart.CRDObjects() {
 		preview.CRDs[crd.Filename] = crd.File.Data
 	}
-	release, _ := rendered.(*releasev1.Release)
-	// Without a release, the values were refused.
-	if release != nil && (err == nil || !strings.Contains(err.Error(), "parse error")) {
-		eachChart(chart, func(c *chartv2.Chart) {
-			preview.AsksCluster = preview.AsksCluster || c.Metadata.KubeVersion != "" && err != nil && strings.Contains(err.Error(), "kubeVersion")
-			for _, template := range c.Templates {
-				preview.AsksCluster = preview.AsksCluster || asksCluster.Match(template.Data)
-			}
-		})
-	}
-	if err == nil {
+	preview.AsksCluster = dependsOnCluster(chart, err)
+	if release, ok := rendered.(*releasev1.Release); ok && err == nil {
 		preview.Content = contentOf(release)
 	}
 	return preview, err
+}
+
+// dependsOnCluster blames the cluster for a failure only if a template that looks at it could be the cause.
+func dependsOnCluster(chart *chartv2.Chart, failure error) (depends bool) {
+	if failure != nil && strings.Contains(failure.Error(), "kubeVersion") {
+		return true
+	}
+	eachChart(chart, func(c *chartv2.Chart) {
+		for _, template := range c.Templates {
+			helper := strings.HasPrefix(path.Base(template.Name), "_")
+			suspect := failure == nil || !strings.Contains(failure.Error(), "parse error") &&
+				(strings.Contains(failure.Error(), template.Name) || helper && refuses.Match(template.Data) && strings.Contains(failure.Error(), "execution error"))
+			depends = depends || suspect && asksCluster.Match(template.Data)
+		}
+	})
+	return depends
 }
 
 func (r Release) values() map[string]any {
@@ -87,7 +114,27 @@ func (r Release) values() map[string]any {
 	for _, values := range r.Values {
 		merged = loader.MergeMaps(merged, runtime.DeepCopyJSON(values))
 	}
-	return merged
+	return asFloats(merged).(map[string]any)
+}
+
+// asFloats gives numbers the type that Helm reads from a file, which charts compare with. From a million on they stay
+// whole, since a template would print 1e+06.
+func asFloats(value any) any {
+	switch value := value.(type) {
+	case int64:
+		if max(value, -value) < 1e6 {
+			return float64(value)
+		}
+	case []any:
+		for i := range value {
+			value[i] = asFloats(value[i])
+		}
+	case map[string]any:
+		for key := range value {
+			value[key] = asFloats(value[key])
+		}
+	}
+	return value
 }
 
 func eachChart(chart *chartv2.Chart, visit func(*chartv2.Chart)) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -210,8 +209,7 @@ func (c *Client) outdatedRuns(ctx context.Context, objects []Object) ([]Ref, err
 		if u.live == nil || !Owned(u.live) {
 			continue
 		}
-		failure := errors.Join(u.failure(), restartCounts(nil).hopeless(u.pods...))
-		if failure != nil || u.live.GetAnnotations()[declaredAnnotation] != objects[i].GetAnnotations()[declaredAnnotation] {
+		if newPatience().hopeless(units[i:i+1], nil) != nil || u.live.GetAnnotations()[declaredAnnotation] != objects[i].GetAnnotations()[declaredAnnotation] {
 			outdated = append(outdated, u.ref)
 		}
 	}

@@ -41,7 +41,7 @@ func (c *Client) delete(ctx context.Context, ref Ref) error {
 	}
 	resource := c.clientFor(mapping, ref.Namespace)
 	propagation := metav1.DeletePropagationBackground
-	if ref.RunsPods() {
+	if ref.RunsPods() && ref.GroupKind() != podKind {
 		propagation = metav1.DeletePropagationForeground
 	}
 	return Until(ctx, func() error {
@@ -49,26 +49,29 @@ func (c *Client) delete(ctx context.Context, ref Ref) error {
 		if live == nil || !Owned(live) {
 			return err
 		}
-		if live.GetDeletionTimestamp() == nil {
-			err = resource.Delete(ctx, ref.Name, metav1.DeleteOptions{
-				PropagationPolicy: &propagation,
-				Preconditions:     metav1.NewUIDPreconditions(string(live.GetUID())),
-			})
-			if refused(err) {
-				return await.Final(err)
-			}
+		if live.GetDeletionTimestamp() != nil {
+			return stillThere(live)
 		}
-		if IgnoreNotFound(err) == nil && ref.RunsPods() {
-			var pods []corev1.Pod
-			pods, err = c.Pods(ctx, Workload{Objects: []Ref{ref}})
-			err = errors.Join(err, c.hurry(ctx, pods...))
-		} else if err == nil {
-			// Most go at once, and are not worth a watch.
-			if live, err = get(ctx, resource, ref.Name); live == nil {
+		if ref.RunsPods() {
+			pods, err := c.Pods(ctx, Workload{Objects: []Ref{ref}})
+			if err := errors.Join(err, c.hurry(ctx, pods...)); err != nil {
 				return err
 			}
 		}
-		return errors.Join(IgnoreNotFound(err), stillThere(live))
+		err = resource.Delete(ctx, ref.Name, metav1.DeleteOptions{
+			PropagationPolicy: &propagation,
+			Preconditions:     metav1.NewUIDPreconditions(string(live.GetUID())),
+		})
+		if refused(err) {
+			return await.Final(err)
+		} else if err != nil {
+			return IgnoreNotFound(err)
+		}
+		// Most go at once, and are not worth a watch.
+		if live, err = get(ctx, resource, ref.Name); live == nil {
+			return err
+		}
+		return stillThere(live)
 	}, Named(resource, ref.Name))
 }
 
@@ -76,10 +79,11 @@ func stillThere(live Object) error {
 	return fmt.Errorf("its deletion has not finished (finalizers: %v)", live.GetFinalizers())
 }
 
-// hurry deletes pods with a short grace, or shortens that of those which are terminating.
+// hurry deletes pods with a short grace. It must come before their controller deletes them, since the kubelet keeps to
+// the grace that it was told first.
 func (c *Client) hurry(ctx context.Context, pods ...corev1.Pod) error {
 	return await.Limited(ctx, concurrentRequests, pods, func(ctx context.Context, p corev1.Pod) error {
-		if p.DeletionGracePeriodSeconds != nil && *p.DeletionGracePeriodSeconds <= shortGrace {
+		if p.DeletionTimestamp != nil {
 			return nil
 		}
 		return c.deletePod(ctx, p, new(min(shortGrace, *p.Spec.TerminationGracePeriodSeconds)))

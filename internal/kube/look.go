@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -179,4 +180,37 @@ func (c *Client) Pods(ctx context.Context, w Workload) ([]corev1.Pod, error) {
 		pods = append(pods, u.pods...)
 	}
 	return pods, err
+}
+
+// Derived returns the controllers that operators have made for those of the workload's custom resources that are devstack's.
+func (c *Client) Derived(ctx context.Context, w Workload) (Workload, error) {
+	derived := Workload{Derived: true}
+	units, err := c.look(ctx, slices.DeleteFunc(slices.Clone(w.Objects), func(ref Ref) bool { return !ref.custom() }))
+	owners := map[types.UID]bool{}
+	for _, u := range units {
+		if u.live != nil && Owned(u.live) {
+			owners[u.live.GetUID()] = true
+		}
+	}
+	if len(owners) == 0 {
+		return derived, err
+	}
+	for _, kind := range []schema.GroupKind{deploymentKind, statefulSetKind, daemonSetKind} {
+		list, err := c.metadata.Resource(appsv1.SchemeGroupVersion.WithResource(strings.ToLower(kind.Kind)+"s")).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return derived, err
+		}
+		for _, item := range list.Items {
+			if slices.ContainsFunc(item.OwnerReferences, func(owner metav1.OwnerReference) bool { return owners[owner.UID] }) {
+				derived.Objects = append(derived.Objects, Ref{appsv1.SchemeGroupVersion.String(), kind.Kind, item.Namespace, item.Name})
+			}
+		}
+	}
+	return derived, nil
+}
+
+// HasOwnPods reports whether devstack made one of the workload's objects that run pods.
+func (c *Client) HasOwnPods(ctx context.Context, w Workload) (bool, error) {
+	units, err := c.look(ctx, w.podOwners())
+	return slices.ContainsFunc(units, func(u unit) bool { return u.live == nil || Owned(u.live) }), err
 }

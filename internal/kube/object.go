@@ -130,9 +130,25 @@ func (r Ref) Foundation() bool { return r.GroupKind() == Namespace || r.GroupKin
 // Stage orders objects for applying: what pods need, then pods, then the webhooks that those serve, and last the custom
 // resources that the webhooks judge.
 func (r Ref) Stage() int {
-	return slices.Index([]bool{r.Foundation(), scheme.Scheme.IsGroupRegistered(r.GroupKind().Group) && !r.RunsPods() && !r.ExtendsAPI(),
-		r.RunsPods(), r.ExtendsAPI(), true}, true)
+	switch {
+	case r.Foundation():
+		return 0
+	case r.RunsPods():
+		return 2
+	case r.ExtendsAPI():
+		return 3
+	case r.custom():
+		return 4
+	}
+	return 1
 }
+
+func (r Ref) custom() bool {
+	return !scheme.Scheme.IsGroupRegistered(r.GroupKind().Group) && !r.Foundation() && !r.ExtendsAPI()
+}
+
+// Storage reports whether it is a volume or a claim, which cannot go while a pod uses it.
+func (r Ref) Storage() bool { return r.GroupKind() == claimKind || r.Kind == "PersistentVolume" }
 
 func (c *Client) mapping(ctx context.Context, kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
 	mapping, err := c.mapper.RESTMappingWithContext(ctx, kind, versions...)

@@ -23,11 +23,16 @@ func (r Ref) Scalable() bool {
 }
 
 // Pause scales the workload's controllers to zero and waits until their pods are gone. Deleting the pods would start
-// new ones beside the old, from which they might take the data that was to be wiped.
+// new ones beside the old, from which they might take the data that was to be wiped. It passes over a StatefulSet
+// that would lose its volumes by it.
 func (c *Client) Pause(ctx context.Context, w Workload) error {
 	return c.rescale(ctx, w, func(u unit) error {
+		if u.text("spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") == "Delete" {
+			return nil
+		}
 		if replicas := u.number("spec", "replicas"); replicas > 0 {
-			return errors.Join(c.scale(ctx, u, 0, strconv.Quote(fmt.Sprint(replicas))), fmt.Errorf("%s is being scaled to zero", u.ref))
+			// A pod that the controller makes between these two is deleted before it has started.
+			return errors.Join(c.hurry(ctx, u.pods...), c.scale(ctx, u, 0, strconv.Quote(fmt.Sprint(replicas))), fmt.Errorf("%s is being scaled to zero", u.ref))
 		}
 		return c.hurryAway(ctx, u.pods)
 	})
@@ -52,13 +57,13 @@ func (c *Client) Unpause(ctx context.Context, w Workload) error {
 func (c *Client) Evict(ctx context.Context, w Workload) error {
 	var old map[types.UID]bool
 	return Until(ctx, func() error {
-		units, err := c.look(ctx, w.Objects)
+		units, err := c.look(ctx, w.podOwners())
 		if err != nil {
 			return err
 		}
 		var pods []corev1.Pod
 		for _, u := range units {
-			if u.live != nil && Owned(u.live) {
+			if u.live != nil && (w.Derived || Owned(u.live)) && !u.ref.RunsOnce() {
 				pods = append(pods, u.pods...)
 			}
 		}

@@ -12,17 +12,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 
 	"devstack/internal/await"
 )
 
-const (
-	// Restarts of a container, or failed pods of a Job. Fewer may be a slow dependency; this many take about 40 s.
-	crashLimit = 3
-	// A start is stamped in whole seconds, and an exit reported up to a second late.
-	settleTime = 3 * time.Second
-)
+// A start is stamped in whole seconds, and an exit reported up to a second late.
+const settleTime = 3 * time.Second
 
 // Ready says whether every object is there and ready, with its pods up to date, and if not then why. It changes nothing.
 func (c *Client) Ready(ctx context.Context, w Workload) error {
@@ -66,9 +61,6 @@ func (u unit) failure() error {
 			if failed := ConditionOf(u.live, name); failed.Status == "True" {
 				return fmt.Errorf("%s has failed: %s", u.ref, failed.Message)
 			}
-		}
-		if failed := u.number("status", "failed"); failed >= crashLimit && u.number("status", "succeeded") == 0 {
-			return fmt.Errorf("%s keeps failing: %d of its pods have", u.ref, failed)
 		}
 	case podKind:
 		if u.text("status", "phase") == string(corev1.PodFailed) {
@@ -197,49 +189,4 @@ func (c Condition) Want(status string) error {
 		return fmt.Errorf("it has no condition %s", c.Type)
 	}
 	return fmt.Errorf("its condition %s is %s (%s)", c.Type, c.Status, strings.TrimSpace(c.Reason+" "+c.Message))
-}
-
-// restartCounts has each pod's from when it was first seen, because restarts of the node count too. A nil one counts all.
-type restartCounts map[types.UID]int32
-
-func containers(p corev1.Pod) []corev1.ContainerStatus {
-	return slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
-}
-
-func restarts(p corev1.Pod) (most int32) {
-	for _, container := range containers(p) {
-		most = max(most, container.RestartCount)
-	}
-	return most
-}
-
-func cannotGetImage(c corev1.ContainerStatus) bool {
-	return c.State.Waiting != nil && slices.Contains([]string{"ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, c.State.Waiting.Reason)
-}
-
-// hopeless returns a Final error if one of the pods will not become Ready.
-func (r restartCounts) hopeless(pods ...corev1.Pod) error {
-	for _, p := range pods {
-		if _, seen := r[p.UID]; !seen && r != nil {
-			r[p.UID] = restarts(p)
-		}
-		for _, container := range containers(p) {
-			switch {
-			case cannotGetImage(container):
-				return await.Final(fmt.Errorf("pod %s cannot get image %s: %s", p.Name, container.Image, container.State.Waiting.Message))
-			case !container.Ready && p.Status.Phase != corev1.PodSucceeded && container.State.Running == nil && container.RestartCount-r[p.UID] >= crashLimit:
-				return await.Final(fmt.Errorf("pod %s keeps crashing", p.Name))
-			}
-		}
-	}
-	return nil
-}
-
-// backingOff reports whether the kubelet is leaving the pod alone for a time that may be minutes.
-func backingOff(p corev1.Pod) bool {
-	crashed := func(s corev1.ContainerState) bool { return s.Terminated != nil && s.Terminated.Reason == "Error" }
-	return slices.ContainsFunc(containers(p), func(c corev1.ContainerStatus) bool {
-		return cannotGetImage(c) || c.RestartCount >= crashLimit &&
-			(c.State.Waiting != nil && c.State.Waiting.Reason == "CrashLoopBackOff" || crashed(c.State) && crashed(c.LastTerminationState))
-	})
 }

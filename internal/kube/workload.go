@@ -1,10 +1,12 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,6 +18,8 @@ import (
 // Workload is objects that are waited for together, with their pods.
 type Workload struct {
 	Objects []Ref
+	// Derived is for controllers that an operator made for a custom resource of devstack's, and that lack its mark.
+	Derived bool
 	// BuiltIn is for one of devstack's own controllers, which must have a pod.
 	BuiltIn bool
 }
@@ -45,7 +49,7 @@ func (c *Client) sources(ctx context.Context, w Workload) []Source {
 	return sources
 }
 
-// Await waits until the workload is Ready and its old pods are gone. It gives up early on a pod that will not start.
+// Await waits until the workload is Ready and its old pods get no traffic. It gives up early on a pod that will not start.
 func (c *Client) Await(ctx context.Context, w Workload) error { return c.await(ctx, w, false) }
 
 // Replace deletes the pods of the workload's controllers and waits for new ones. They are told apart by UID, because a
@@ -53,7 +57,7 @@ func (c *Client) Await(ctx context.Context, w Workload) error { return c.await(c
 func (c *Client) Replace(ctx context.Context, w Workload) error { return c.await(ctx, w, true) }
 
 func (c *Client) await(ctx context.Context, w Workload, replace bool) error {
-	wait := waiter{Client: c, workload: w, replace: replace, left: w.Objects, restarts: restartCounts{}}
+	wait := waiter{Client: c, workload: w, replace: replace, left: w.Objects, patience: newPatience()}
 	return c.Explain(ctx, w, Until(ctx, func() error { return wait.attempt(ctx) }, c.sources(ctx, w)...))
 }
 
@@ -65,7 +69,7 @@ type waiter struct {
 	left []Ref
 	// before has the pods of the first look, and says which of them must go.
 	before   map[types.UID]bool
-	restarts restartCounts
+	patience patience
 }
 
 func (w *waiter) attempt(ctx context.Context) error {
@@ -75,6 +79,10 @@ func (w *waiter) attempt(ctx context.Context) error {
 	}
 	if w.before == nil {
 		w.noteOldPods(units)
+	}
+	w.patience.excuse(units)
+	if err := w.patience.hopeless(units, w.before); err != nil {
+		return err
 	}
 	var reason error
 	var terminating []corev1.Pod
@@ -113,14 +121,12 @@ func (w *waiter) noteOldPods(units []unit) {
 func (w *waiter) judge(ctx context.Context, u unit) error {
 	old := slices.DeleteFunc(slices.Clone(u.pods), func(p corev1.Pod) bool {
 		doomed, wasThere := w.before[p.UID]
-		// A StatefulSet does not replace an outdated pod that never became Ready.
-		stuck := wasThere && u.ref.GroupKind() == statefulSetKind && u.observed() && u.outdated(p) && !PodReady(p)
+		// A StatefulSet does not replace an outdated pod that never became Ready, and no controller does under OnDelete.
+		stuck := wasThere && u.observed() && u.outdated(p) &&
+			(u.ref.GroupKind() == statefulSetKind && !PodReady(p) || u.text("spec", "updateStrategy", "type") == "OnDelete")
 		return p.DeletionTimestamp != nil || !doomed && !stuck
 	})
 	if len(old) == 0 {
-		if err := w.restarts.hopeless(u.current()...); err != nil {
-			return err
-		}
 		if err := w.workload.unready(u); err != nil || w.workload.BuiltIn {
 			return err
 		}
@@ -136,13 +142,21 @@ func (w *waiter) judge(ctx context.Context, u unit) error {
 	return errors.Join(errs...)
 }
 
-// dismiss runs once the new pods serve, and so cuts the grace of the old ones short.
+// dismiss runs once the new pods serve. An old one that takes long to end is waited for only until kube-proxy has
+// stopped sending to it.
 func (w *waiter) dismiss(ctx context.Context, terminating []corev1.Pod) error {
 	if w.workload.BuiltIn && w.workload.Objects[0].GroupKind() == deploymentKind {
 		// CoreDNS holds no data, and its check knows old pods from new.
 		return await.Each(ctx, terminating, func(ctx context.Context, p corev1.Pod) error { return w.deletePod(ctx, p, new(int64(0))) })
 	}
-	return w.hurryAway(ctx, terminating)
+	for _, p := range terminating {
+		grace := *p.DeletionGracePeriodSeconds
+		since := time.Since(p.DeletionTimestamp.Time) + time.Duration(grace)*time.Second
+		if grace <= shortGrace || since.Abs() < settleTime {
+			return fmt.Errorf("pod %s is still terminating", p.Name)
+		}
+	}
+	return nil
 }
 
 // Guard runs work, which makes the workload's objects and may wait for their pods, and ends it early if a pod or Job
@@ -162,9 +176,12 @@ func (c *Client) Guard(ctx context.Context, w Workload, work func(context.Contex
 	defer stop()
 	working, abort := context.WithCancel(ctx)
 	defer abort()
-	verdict := make(chan error, 1)
+	verdict, patience := make(chan error, 1), newPatience()
 	go func() {
-		verdict <- Until(watching, func() error { return c.newFailure(watching, w, before) })
+		verdict <- Until(watching, func() error {
+			units, _ := c.look(watching, w.podOwners()) // a server that is away is work's to report
+			return cmp.Or(patience.hopeless(units, before), errors.New("nothing has failed"))
+		})
 		abort()
 	}()
 	err = work(working)
@@ -173,18 +190,4 @@ func (c *Client) Guard(ctx context.Context, w Workload, work func(context.Contex
 		err = failure
 	}
 	return c.Explain(ctx, w, err)
-}
-
-// newFailure never returns nil, so that Until goes on looking.
-func (c *Client) newFailure(ctx context.Context, w Workload, before map[types.UID]bool) error {
-	units, err := c.look(ctx, w.podOwners())
-	for _, u := range units {
-		if err := restartCounts(nil).hopeless(slices.DeleteFunc(u.current(), func(p corev1.Pod) bool { return before[p.UID] })...); err != nil {
-			return err
-		}
-		if u.live != nil && !before[u.live.GetUID()] && u.failure() != nil {
-			return await.Final(u.failure())
-		}
-	}
-	return errors.Join(err, errors.New("nothing has failed"))
 }

@@ -12,6 +12,7 @@ import (
 
 	"devstack/internal/await"
 	"devstack/internal/problem"
+	"devstack/internal/textfile"
 )
 
 // kustomize keeps its schema in a global, which one kustomization may replace.
@@ -44,9 +45,30 @@ func build(dir string) (built []byte, err error) {
 		}
 	}()
 	defer openapi.ResetOpenAPI()
-	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(decoding{filesys.MakeFsOnDisk()}, dir)
 	if err != nil {
 		return nil, err
 	}
-	return resources.AsYaml()
+	// Node by node, since kustomize's own output goes by way of numbers and turns 1.30 into 1.3.
+	for _, resource := range resources.Resources() {
+		text, err := resource.RNode.String()
+		if err != nil {
+			return nil, err
+		}
+		built = append(built, "---\n"+text...)
+	}
+	return built, nil
+}
+
+// decoding gives kustomize UTF-8, because of a file in UTF-16 it reads only the first document.
+type decoding struct{ filesys.FileSystem }
+
+func (d decoding) ReadFile(path string) ([]byte, error) {
+	data, err := d.FileSystem.ReadFile(path)
+	if marked := len(data) > 0 && data[0] >= 0xef; err == nil && marked && isManifest(path) {
+		if text, ok := textfile.Decode(problem.Position{}, data, &problem.List{}); ok {
+			return []byte(text), nil
+		}
+	}
+	return data, err
 }

@@ -159,6 +159,17 @@ func TestFolders(t *testing.T) {
 	}
 }
 
+func TestKustomizeReadsFilesAsManifestsAreRead(t *testing.T) {
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(configMap("a") + "\r\n---\r\n" + strings.ReplaceAll(clean, `"`, ""))
+	inFolder(t, "kustomization.yaml", "resources: [two.yaml]\nconfigMapGenerator: [{name: made, literals: [a=yes, b=1.30]}]", "two.yaml", utf16)
+	var problems problem.List
+	got := Kustomize(t.Context(), ".", problem.Position{}, &problems)
+	if len(got) != 3 || len(problems) > 0 || !reflect.DeepEqual(got[1].Unstructured, mustParse(t, clean)) ||
+		!reflect.DeepEqual(got[2].Object["data"], map[string]any{"a": "yes", "b": "1.30"}) {
+		t.Errorf("got %v, %v", got, problems)
+	}
+}
+
 func TestImages(t *testing.T) {
 	const pod = "{spec: {initContainers: [{image: first}], containers: [{image: second, imagePullPolicy: Always}, {image: third}]}}"
 	cronJob := mustParse(t, "{apiVersion: batch/v1, kind: CronJob, metadata: {name: a}, spec: {jobTemplate: {spec: {template: "+pod+"}}}}")

@@ -68,7 +68,7 @@ func files(path string, namedAt problem.Position, problems *problem.List) []stri
 				problems.Add(namedAt, "%s is not plain manifests; give it a workload with %s", problem.In(filepath.Clean(file)), field)
 				return fs.SkipDir
 			}
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))):
+		case isManifest(file):
 			found = append(found, file)
 		case entry.Type()&fs.ModeSymlink != 0:
 			if info, err := os.Stat(file); err == nil && info.IsDir() {
@@ -81,6 +81,10 @@ func files(path string, namedAt problem.Position, problems *problem.List) []stri
 		problems.Add(namedAt, "%v", err)
 	}
 	return found
+}
+
+func isManifest(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 }
 
 func otherFormat(dir string) (field string) {
@@ -106,7 +110,6 @@ func ParseGenerated(source problem.Position, data []byte, problems *problem.List
 func Values(source problem.Position, data []byte, problems *problem.List) []map[string]any {
 	var all []map[string]any
 	r := newReader(source, problems, false)
-	r.helmValues = true
 	r.documents(data, func(document *yaml.Node) {
 		if values, isMap := r.value(document, nil, "", 0).(map[string]any); isMap {
 			all = append(all, values)

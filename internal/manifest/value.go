@@ -34,8 +34,6 @@ type reader struct {
 	problems *problem.List
 	// generated text has no places worth naming.
 	generated bool
-	// helmValues are read like those in a profile: a key with nothing after it says nothing, and a null stays.
-	helmValues bool
 
 	budget, textSize int
 	overLimit        bool
@@ -157,13 +155,13 @@ func (r *reader) scalar(n *yaml.Node, t reflect.Type, path string) any {
 // Such as 1.30, which is a version far more often than it is the number 1.3.
 var versionLike = regexp.MustCompile(`^[1-9]\d*\.\d+0$`)
 
-// untyped reads a custom resource's numbers as kubectl would, since its schema may want one where 1.0 is written.
+// untyped reads numbers as kubectl and Helm would, since a schema may want one where 1.0 is written.
 func (r *reader) untyped(n *yaml.Node) any {
 	if n.Style&^yaml.TaggedStyle != 0 || n.Style == yaml.TaggedStyle && n.ShortTag() == "!!str" {
 		return n.Value
 	}
 	value := textfile.Unquoted(n.Value)
-	if _, isText := value.(string); isText && !r.helmValues {
+	if _, isText := value.(string); isText {
 		if whole, err := strconv.ParseInt(n.Value, 0, 64); err == nil {
 			return whole
 		}
@@ -189,7 +187,6 @@ func (r *reader) mapping(n *yaml.Node, t reflect.Type, path string, depth int) m
 		// Tools repeat labels, and Kubernetes takes the last.
 		case written[key.Value] && !r.generated:
 			r.problem(key, "the key %s is here twice; if a new object begins, put a line of --- before it", key.Value)
-		case r.helmValues && value.ShortTag() == nullTag && value.Value == "":
 		default:
 			written[key.Value] = true
 			child := strings.TrimPrefix(path+"."+key.Value, ".")

@@ -25,6 +25,8 @@ type Workload struct {
 	Helm      *Helm `json:"helm,omitempty"`
 	// Images to load beside those in its pods, such as what an operator starts.
 	Images []string `json:"images,omitempty"`
+	// Images that are not loaded, because no pod pulls them or only the nodes can.
+	SkipImages []string `json:"skipImages,omitempty"`
 	// Ports on 127.0.0.1, by the name of the variable that gives their address.
 	Expose map[string]Expose `json:"expose,omitempty"`
 	// Further conditions for being ready.

@@ -4,6 +4,7 @@ package secret
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"io"
 	"maps"
 	"net/url"
@@ -36,7 +37,11 @@ func (m *Mask) Add(variables map[string]string) {
 		}
 		// The forms in which messages, URLs and Secrets carry it.
 		quoted := strconv.Quote(value)
-		forms := []string{quoted[1 : len(quoted)-1], url.QueryEscape(value), url.PathEscape(value), base64.StdEncoding.EncodeToString([]byte(value))}
+		inJSON, _ := json.Marshal(value) // a string always can be
+		forms := []string{
+			quoted[1 : len(quoted)-1], string(inJSON[1 : len(inJSON)-1]),
+			url.QueryEscape(value), url.PathEscape(value), base64.StdEncoding.EncodeToString([]byte(value)),
+		}
 		for _, form := range append(forms, strings.Split(value, "\n")...) {
 			if form = strings.TrimSpace(form); len(form) >= shortest {
 				m.names[form] = name

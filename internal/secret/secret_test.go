@@ -10,10 +10,10 @@ func TestMask(t *testing.T) {
 	var mask Mask
 	var out strings.Builder
 	fmt.Fprint(mask.Writer(&out), "nothing yet; ")
-	mask.Add(map[string]string{"COUNT": "3", "USER": "admin"})
+	mask.Add(map[string]string{"COUNT": "3", "USER": "admin", "AND": "a&bcd"})
 	mask.Add(map[string]string{"PASSWORD": `admin"p w`, "KEY": "first line\nsecond line\n"})
-	fmt.Fprintf(mask.Writer(&out), "3 admin %s %[1]q admin%%22p+w YWRtaW4icCB3 second line", `admin"p w`)
-	if want := `nothing yet; 3 ${USER} ${PASSWORD} "${PASSWORD}" ${PASSWORD} ${PASSWORD} ${KEY}`; out.String() != want {
+	fmt.Fprintf(mask.Writer(&out), "3 admin %s %[1]q admin%%22p+w YWRtaW4icCB3 second line a\\u0026bcd", `admin"p w`)
+	if want := `nothing yet; 3 ${USER} ${PASSWORD} "${PASSWORD}" ${PASSWORD} ${PASSWORD} ${KEY} ${AND}`; out.String() != want {
 		t.Errorf("got  %s\nwant %s", &out, want)
 	}
 }

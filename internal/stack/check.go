@@ -104,7 +104,7 @@ func (r *Running) ownChecks() []ownCheck {
 	values := placeholder.Values{Replicas: p.Replicas(), Env: r.env(r.rec)}
 	var checks []ownCheck
 	for _, name := range slices.Sorted(maps.Keys(p.Checks)) {
-		check := workload.Check{Spec: p.Checks[name], Values: values, DNS: r.dns}
+		check := workload.Check{Spec: p.Checks[name], Values: values, DNS: r.dns, Ports: r.ports()}
 		for _, w := range r.workloads {
 			if w.Name() == check.Spec.Workload {
 				check.Target = w

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -46,6 +47,9 @@ func (s Stack) imageLoader(fingerprint func(ctx context.Context, image string) (
 					s.report.Notef("The engine cannot get %s, so the nodes must, if a pod needs it", image.Name)
 				}
 				return nil
+			}
+			if errors.Is(err, kind.ErrUnavailable) {
+				return fmt.Errorf("%w\nIf no pod pulls it, or only the nodes can, list it under its workload's skipImages", err)
 			}
 			mu.Lock()
 			defer mu.Unlock()

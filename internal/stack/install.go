@@ -28,7 +28,7 @@ func (r *Running) install(ctx context.Context, set workload.Set) error {
 			return err
 		}
 		// First, since what has left may hold a name or a port that something new needs.
-		if err := r.prune(ctx, wanted); err != nil || len(set.Foundation) == 0 {
+		if err := r.prune(ctx, wanted, false); err != nil || len(set.Foundation) == 0 {
 			return err
 		}
 		return progress.Step(r.report, "Apply namespaces and CRDs", func() error {
@@ -38,6 +38,9 @@ func (r *Running) install(ctx context.Context, set workload.Set) error {
 			return r.kube.Await(ctx, kube.Workload{Objects: kube.Refs(set.Foundation)})
 		})
 	})
+	if err == nil && slices.ContainsFunc(without(r.rec.Inventory, wanted), kube.Ref.Storage) {
+		err = r.prune(ctx, wanted, true)
+	}
 	if err != nil {
 		return err
 	}
@@ -54,6 +57,9 @@ func (r *Running) update(change func(*record)) error {
 
 // declare tells the workloads what their files say, and puts that into the record.
 func (r *Running) declare(ctx context.Context, set workload.Set, load workload.ImageLoader) error {
+	for _, before := range r.rec.Workloads {
+		r.earlier.Objects = append(r.earlier.Objects, before.Objects...)
+	}
 	records := map[string]workload.Record{}
 	for i, w := range r.workloads {
 		var err error

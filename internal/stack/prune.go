@@ -39,12 +39,23 @@ func (r *Running) leaving(ctx context.Context, wanted []kube.Ref) ([]kube.Ref, e
 }
 
 // prune deletes what is leaving, except a Namespace or a CRD that would take somebody's objects with it.
-func (r *Running) prune(ctx context.Context, wanted []kube.Ref) error {
+// Volumes, and so the Namespaces around them, wait until the pods that used them have been replaced.
+func (r *Running) prune(ctx context.Context, wanted []kube.Ref, podsReplaced bool) error {
 	leaving, err := r.leaving(ctx, wanted)
 	if err != nil {
 		return err
 	}
 	var kept []kube.Ref
+	if !podsReplaced && slices.ContainsFunc(leaving, kube.Ref.Storage) {
+		kept = slices.DeleteFunc(slices.Clone(leaving), func(ref kube.Ref) bool { return !ref.Storage() && !ref.Foundation() })
+		leaving = without(leaving, kept)
+	}
+	if len(leaving) > 0 {
+		// An operator that an unfinished reset has stopped may have finalizers to remove.
+		if err := r.kube.Unpause(ctx, r.earlier); err != nil {
+			return err
+		}
+	}
 	for len(leaving) > 0 {
 		// Those of one kind cannot depend on each other.
 		count := 1

@@ -34,10 +34,16 @@ func (s Stack) Reset(ctx context.Context, names []string, dryRun bool) (ResetRes
 	holds := map[string]string{component.EtcdName: "etcd keys", component.DNSName: "DNS records", component.KCPName: "kcp workspaces"}
 	for _, p := range r.parts() {
 		what, builtIn := holds[p.Name()]
+		wiped := slices.Contains(wipe, p.Name())
 		if !builtIn {
 			what = "the pods of " + p.Name()
+			if wipeable, err := p.(*workload.Workload).Wipeable(ctx); err != nil {
+				return ResetResult{}, err
+			} else if !wipeable {
+				what, wiped = p.Name()+" (no pods of its own)", false
+			}
 		}
-		if slices.Contains(wipe, p.Name()) {
+		if wiped {
 			result.Wiped = append(result.Wiped, what)
 		} else {
 			result.Kept = append(result.Kept, what)

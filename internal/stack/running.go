@@ -49,6 +49,8 @@ type Running struct {
 	dns       component.DNS
 	kcp       component.KCP
 	workloads []*workload.Workload
+	// earlier has the objects of the workloads as they were before this up.
+	earlier kube.Workload
 }
 
 // Open returns the stack if it runs. It asks the engine first: a stopped stack's ports may be somebody else's by now.
@@ -101,9 +103,15 @@ func (s Stack) assemble(rec *record, client *kube.Client) *Running {
 	r.dns = component.DNS{Kube: client, Zones: p.DNS.Zones, Etcd: r.etcd, Port: ports.DNS}
 	r.kcp = component.KCP{Kube: client, Config: p.KCP, Port: ports.KCP, Context: s.contextName(true)}
 	for _, name := range p.WorkloadNames() {
-		r.workloads = append(r.workloads, workload.New(name, p, r.dns, rec.Exposed, rec.Workloads[name]))
+		r.workloads = append(r.workloads, workload.New(name, p, r.dns, r.ports(), rec.Workloads[name]))
 	}
 	return r
+}
+
+func (r *Running) ports() workload.Ports {
+	return workload.Ports{Exposed: r.rec.Exposed, Unreachable: func(ctx context.Context, nodePorts []int) ([]int, error) {
+		return r.engine.Unreachable(ctx, r.name, nodePorts)
+	}}
 }
 
 func (s Stack) readFile(file string) ([]byte, error) {

@@ -61,17 +61,12 @@ func (r *renderer) chart(ctx context.Context, d *Declared, field string) {
 	for _, name := range slices.Sorted(maps.Keys(preview.CRDs)) {
 		d.crds = append(d.crds, manifest.Parse(problem.Position{Source: name}, preview.CRDs[name], r.problems)...)
 	}
-	problems := r.problems
-	if d.unsure = preview.AsksCluster; d.unsure {
-		problems = &problem.List{}
+	if d.unsure = preview.AsksCluster; err != nil && d.unsure {
+		r.report.Notef("The chart of %s looks at the cluster, so only installing it can tell whether this matters: %v", d.Name, err)
+	} else if err != nil {
+		r.problems.Add(at, "%s.chart: %v", field, err)
 	}
-	if err != nil {
-		problems.Add(at, "%s.chart: %v", field, err)
-	}
-	d.objects, d.hooks = parseContent(at, preview.Content, problems)
-	if d.unsure && len(*problems) > 0 {
-		r.report.Notef("The chart of %s looks at the cluster, so only installing it can tell whether this matters: %v", d.Name, *problems)
-	}
+	d.objects, d.hooks = parseContent(at, preview.Content, r.problems)
 }
 
 // parseContent returns a release's objects, and those of its hooks.

@@ -35,6 +35,7 @@ type Check struct {
 	// Values have the stack's variables and replicas.
 	Values placeholder.Values
 	DNS    component.DNS
+	Ports  Ports
 	// Target is the workload that Spec names, if any.
 	Target *Workload
 }
@@ -53,7 +54,7 @@ func (c Check) Run(ctx context.Context) error {
 	case c.Spec.HTTP != "":
 		return c.get(ctx, plainClient(), c.one(c.Spec.HTTP), c.Values)
 	case c.Spec.TCP != "":
-		return firstOf(await.Each(ctx, strings.Split(c.one(c.Spec.TCP), ","), reach))
+		return c.Ports.reach(ctx, strings.Split(c.one(c.Spec.TCP), ","))
 	case c.Spec.DNS != "":
 		return firstOf(await.Each(ctx, c.Values.Fill(c.Spec.DNS), c.resolve))
 	case len(c.Spec.Exec) > 0:

@@ -76,7 +76,7 @@ func (w *Workload) exposeObjects(ctx context.Context) ([]kube.Object, error) {
 		if err != nil {
 			return nil, await.Final(fmt.Errorf("exposing %s: %w", variable, err))
 		}
-		for i, port := range w.ports[variable] {
+		for i, port := range w.ports.Exposed[variable] {
 			spec := coreac.ServiceSpec().WithType(corev1.ServiceTypeNodePort).WithSelector(target.Spec.Selector).
 				WithPorts(coreac.ServicePort().WithPort(int32(port.Node)).WithNodePort(int32(port.Node)).WithTargetPort(targetPort))
 			if e.PerReplica {
@@ -143,24 +143,11 @@ func (r *renderer) checkExposed(set Set) {
 }
 
 func (w *Workload) checkPorts(ctx context.Context) error {
-	var checks []func(context.Context) error
+	var addresses []string
 	for _, variable := range w.Variables() {
-		for _, port := range w.ports[variable] {
-			checks = append(checks, func(ctx context.Context) error {
-				if err := reach(ctx, port.Address()); err != nil {
-					return fmt.Errorf("%s: %w", variable, err)
-				}
-				return nil
-			})
+		for _, port := range w.ports.Exposed[variable] {
+			addresses = append(addresses, port.Address())
 		}
 	}
-	return firstOf(await.All(ctx, checks...))
-}
-
-// firstOf keeps one of several joined errors that would say much the same.
-func firstOf(err error) error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return joined.Unwrap()[0]
-	}
-	return err
+	return w.ports.reach(ctx, addresses)
 }

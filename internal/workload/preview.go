@@ -46,7 +46,7 @@ func (w *Workload) Preview(ctx context.Context) (Changes, error) {
 		return nil, err
 	}
 	if pending {
-		for _, ref := range exposeRefs(w.spec, w.ports) {
+		for _, ref := range exposeRefs(w.spec, w.ports.Exposed) {
 			changes[ref] = kube.Create
 		}
 	}

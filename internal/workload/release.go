@@ -3,6 +3,7 @@ package workload
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,8 +17,10 @@ import (
 )
 
 const (
-	releaseKind    = "Helm release"
-	hookAnnotation = "helm.sh/hook"
+	releaseKind       = "Helm release"
+	hookAnnotation    = "helm.sh/hook"
+	policyAnnotation  = "helm.sh/resource-policy"
+	releaseAnnotation = "meta.helm.sh/release-name"
 )
 
 // releaseRef stands for a release in a stack's inventory.
@@ -33,6 +36,8 @@ type release struct {
 	*helm.Installed
 	objects, hooks []kube.Object
 	record         Record
+	// earlier are the objects of revisions that may not have been cleared away.
+	earlier []kube.Object
 }
 
 // readRelease returns a release without Installed if there is none.
@@ -50,7 +55,10 @@ func readRelease(ctx context.Context, client *kube.Client, ref kube.Ref) (releas
 	r.objects = parse(installed.Manifest)
 	for _, o := range r.objects {
 		o.SetLabels(joined(o.GetLabels(), map[string]string{kube.ManagedByLabel: "Helm"}))
-		o.SetAnnotations(joined(o.GetAnnotations(), map[string]string{"meta.helm.sh/release-name": ref.Name, "meta.helm.sh/release-namespace": ref.Namespace}))
+		o.SetAnnotations(joined(o.GetAnnotations(), map[string]string{releaseAnnotation: ref.Name, "meta.helm.sh/release-namespace": ref.Namespace}))
+	}
+	for _, text := range installed.Earlier {
+		r.earlier = append(r.earlier, parse(text)...)
 	}
 	r.record = Record{Objects: kube.Refs(r.objects), Runs: runs(r.objects)}
 	for _, hook := range installed.Hooks {
@@ -80,7 +88,7 @@ func (w *Workload) releaseState(ctx context.Context) (r release, current bool, e
 		return r, false, err
 	}
 	all := slices.Concat(r.objects, r.hooks)
-	loaded, err := w.load(ctx, imagesIn(all))
+	loaded, err := w.load(ctx, w.declared.imagesIn(all))
 	return r, !slices.ContainsFunc(all, func(o kube.Object) bool { return manifest.Pin(o.DeepCopy(), loaded) }), err
 }
 
@@ -102,14 +110,17 @@ func (w *Workload) deployRelease(ctx context.Context) error {
 		if err := (helm.Client{Config: w.kube.Config()}).Deploy(ctx, *w.declared.release, edit); err != nil {
 			return err
 		}
-		r, err = readRelease(ctx, w.kube, releaseRef(w.spec.Namespace, w.name))
-		return err
+		before := slices.Concat(r.objects, r.earlier)
+		if r, err = readRelease(ctx, w.kube, releaseRef(w.spec.Namespace, w.name)); err != nil {
+			return err
+		}
+		return deleteLeftovers(ctx, w.kube, w.name, before, r.objects)
 	})
 	if err != nil {
 		return err
 	}
 	w.record = r.record
-	w.record.Images = imageNames(imagesIn(slices.Concat(r.objects, r.hooks)))
+	w.record.Images = imageNames(w.declared.imagesIn(slices.Concat(r.objects, r.hooks)))
 	w.record.Images = slices.Compact(slices.Sorted(slices.Values(append(w.record.Images, w.spec.Images...))))
 	return w.save(w.record)
 }
@@ -122,7 +133,7 @@ func (w *Workload) editRendered(ctx context.Context, rendered []byte) ([]byte, e
 		return nil, err
 	}
 	objects := slices.DeleteFunc(slices.Clone(all), func(o kube.Object) bool { return strings.HasPrefix(o.GetAnnotations()[hookAnnotation], "test") })
-	loaded, err := w.load(ctx, imagesIn(objects))
+	loaded, err := w.load(ctx, w.declared.imagesIn(objects))
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +144,10 @@ func (w *Workload) editRendered(ctx context.Context, rendered []byte) ([]byte, e
 	for _, o := range objects {
 		// Helm refuses an object that is there and is not the release's, so these are ours to delete.
 		kube.Claim(o)
-		if o.GetAnnotations()[hookAnnotation] == "" && kube.RefOf(o).RunsOnce() {
+		if kube.RefOf(o).Foundation() {
+			o.SetAnnotations(joined(o.GetAnnotations(), map[string]string{policyAnnotation: "keep"}))
+		}
+		if kube.RefOf(o).RunsOnce() {
 			placed = append(placed, o.DeepCopy())
 			if o.GetNamespace() == "" {
 				placed[len(placed)-1].SetNamespace(w.spec.Namespace)
@@ -164,8 +178,32 @@ func ReleaseObjects(ctx context.Context, client *kube.Client, ref kube.Ref) ([]k
 
 // removable has the Jobs of hooks too, which Helm would leave.
 func (r release) removable() []kube.Ref {
-	kept := func(o kube.Object) bool { return o.GetAnnotations()["helm.sh/resource-policy"] == "keep" }
 	return kube.Refs(slices.DeleteFunc(slices.Concat(r.objects, runs(r.hooks)), kept))
+}
+
+func kept(o kube.Object) bool { return o.GetAnnotations()[policyAnnotation] == "keep" }
+
+// deleteLeftovers removes what Helm loses sight of when a revision fails: it compares two revisions and no more.
+func deleteLeftovers(ctx context.Context, client *kube.Client, name string, before, now []kube.Object) error {
+	done := map[kube.ID]bool{}
+	for _, ref := range kube.Refs(now) {
+		done[ref.ID()] = true
+	}
+	var leftovers []kube.Ref
+	for _, ref := range kube.Refs(before) {
+		if done[ref.ID()] {
+			continue
+		}
+		done[ref.ID()] = true
+		live, err := client.Get(ctx, ref)
+		if err != nil {
+			return err
+		}
+		if live != nil && live.GetDeletionTimestamp() == nil && live.GetAnnotations()[releaseAnnotation] == name && !kept(live) {
+			leftovers = append(leftovers, ref)
+		}
+	}
+	return client.Delete(ctx, leftovers...)
 }
 
 // Uninstall removes a release that devstack installed, with its hooks, and waits until its objects are gone.
@@ -181,5 +219,5 @@ func Uninstall(ctx context.Context, client *kube.Client, ref kube.Ref) error {
 	if err != nil {
 		return fmt.Errorf("uninstalling %s: %w", ref, err)
 	}
-	return client.Delete(ctx, r.removable()...)
+	return errors.Join(deleteLeftovers(ctx, client, ref.Name, r.earlier, r.objects), client.Delete(ctx, r.removable()...))
 }

@@ -89,7 +89,7 @@ func (r *renderer) declare(ctx context.Context, name string) *Declared {
 		r.chart(ctx, d, field+".helm")
 	}
 	for _, o := range d.objects {
-		for _, image := range manifest.Images(o.Unstructured) {
+		for _, image := range d.imagesIn([]kube.Object{o.Unstructured}) {
 			if err := profile.CheckImage(image.Name); err != nil && !image.Optional && d.spec.Headless == nil && !d.unsure {
 				r.problems.Add(o.At, "%s %s: %v; manifests are not expanded, so a variable cannot give it", o.GetKind(), o.GetName(), err)
 			}
@@ -194,10 +194,7 @@ func (d *Declared) applied() []kube.Object {
 
 // Images lists those that the workload needs, each once.
 func (d *Declared) Images() []manifest.Image {
-	images := imagesIn(bare(slices.Concat(d.objects, d.hooks)))
-	for i := range images {
-		images[i].Optional = images[i].Optional || d.unsure
-	}
+	images := d.imagesIn(bare(slices.Concat(d.objects, d.hooks)))
 	for _, name := range d.spec.Images {
 		images = append(images, manifest.Image{Name: name})
 	}
@@ -213,12 +210,12 @@ func (s Set) Images() []manifest.Image {
 	return distinct(images)
 }
 
-func imagesIn(objects []kube.Object) []manifest.Image {
+func (d *Declared) imagesIn(objects []kube.Object) []manifest.Image {
 	var images []manifest.Image
 	for _, o := range objects {
 		images = append(images, manifest.Images(o)...)
 	}
-	return distinct(images)
+	return distinct(slices.DeleteFunc(images, func(image manifest.Image) bool { return slices.Contains(d.spec.SkipImages, image.Name) }))
 }
 
 func distinct(images []manifest.Image) []manifest.Image {

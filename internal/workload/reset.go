@@ -32,6 +32,15 @@ func (w *Workload) fieldManager() string {
 	return kube.FieldManager
 }
 
+// Wipeable reports whether the workload has pods that a reset would delete.
+func (w *Workload) Wipeable(ctx context.Context) (bool, error) {
+	if own, err := w.kube.HasOwnPods(ctx, w.Workload()); own || err != nil {
+		return own, err
+	}
+	derived, err := w.kube.Derived(ctx, w.Workload())
+	return len(derived.Objects) > 0, err
+}
+
 // Stop ends the workload's pods before anything is wiped, so that none can put old data into a new store.
 func (w *Workload) Stop(ctx context.Context) error {
 	return await.All(ctx,
@@ -46,19 +55,21 @@ func (w *Workload) Stop(ctx context.Context) error {
 
 // Wipe follows Stop. It starts new pods, runs the Jobs again, and waits until the workload is ready.
 func (w *Workload) Wipe(ctx context.Context) error {
+	derived, err := w.kube.Derived(ctx, w.Workload())
+	if err != nil {
+		return err
+	}
+	// The pods that Stop has left running.
+	if err := await.Each(ctx, []kube.Workload{w.Workload(), derived}, w.kube.Evict); err != nil {
+		return err
+	}
 	if err := w.runHooks(ctx, w.record.PreInstall); err != nil {
 		return err
 	}
 	if err := w.kube.Unpause(ctx, w.Workload()); err != nil {
 		return err
 	}
-	stillRunning := kube.Workload{Objects: slices.DeleteFunc(slices.Clone(w.record.Objects), func(ref kube.Ref) bool {
-		return !ref.RunsPods() || ref.RunsOnce() || ref.Scalable() && !w.servesAPI()
-	})}
-	if err := w.kube.Evict(ctx, stillRunning); err != nil {
-		return err
-	}
-	err := w.kube.Guard(ctx, w.Workload(), func(ctx context.Context) error {
+	err = w.kube.Guard(ctx, w.Workload(), func(ctx context.Context) error {
 		if err := w.kube.Apply(ctx, w.fieldManager(), w.record.Runs...); err != nil {
 			return err
 		}
@@ -67,7 +78,7 @@ func (w *Workload) Wipe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return w.await(ctx)
+	return await.All(ctx, w.await, func(ctx context.Context) error { return w.kube.Await(ctx, derived) })
 }
 
 // runHooks does as Helm does at an install, except that an object which is there, and runs nothing, stays as it is.
@@ -77,11 +88,22 @@ func (w *Workload) runHooks(ctx context.Context, hooks []Hook) error {
 	}
 	var transient []kube.Ref
 	for _, hook := range hooks {
-		if err := w.runHook(ctx, hook.Object); err != nil {
+		ref := kube.RefOf(hook.Object)
+		live, err := w.kube.Get(ctx, ref)
+		switch {
+		case err != nil:
+		case ref.RunsOnce():
+			err = w.runHook(ctx, hook.Object)
+		case live == nil:
+			err = w.kube.Apply(ctx, helm.FieldManager, hook.Object)
+		default:
+			continue
+		}
+		if err != nil {
 			return err
 		}
-		if hook.Transient {
-			transient = append(transient, kube.RefOf(hook.Object))
+		if hook.Transient && !ref.Foundation() {
+			transient = append(transient, ref)
 		}
 	}
 	return w.kube.Delete(ctx, transient...)
@@ -89,12 +111,6 @@ func (w *Workload) runHooks(ctx context.Context, hooks []Hook) error {
 
 func (w *Workload) runHook(ctx context.Context, object kube.Object) error {
 	ref := kube.RefOf(object)
-	if !ref.RunsOnce() {
-		if live, err := w.kube.Get(ctx, ref); err != nil || live != nil {
-			return err
-		}
-		return w.kube.Apply(ctx, helm.FieldManager, object)
-	}
 	if err := w.kube.Delete(ctx, ref); err != nil {
 		return err
 	}

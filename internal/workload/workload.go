@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"slices"
 
@@ -34,9 +35,8 @@ type Workload struct {
 	profile profile.Profile
 	kube    *kube.Client
 	dns     component.DNS
-	// ports has the host ports of the stack's variables.
-	ports  map[string][]component.Port
-	record Record
+	ports   Ports
+	record  Record
 
 	// These are for up alone.
 	declared *Declared
@@ -45,7 +45,7 @@ type Workload struct {
 }
 
 // New returns the workload of that name, as the record has it.
-func New(name string, p profile.Profile, dns component.DNS, ports map[string][]component.Port, record Record) *Workload {
+func New(name string, p profile.Profile, dns component.DNS, ports Ports, record Record) *Workload {
 	return &Workload{name: name, spec: p.Workloads[name], profile: p, kube: dns.Kube, dns: dns, ports: ports, record: record}
 }
 
@@ -76,11 +76,25 @@ func (w *Workload) Declare(ctx context.Context, d *Declared, load ImageLoader, s
 func prepare(objects []kube.Object, loaded map[string]string) error {
 	for _, o := range objects {
 		manifest.Pin(o, loaded)
+		foldStringData(o)
 		if err := kube.PrepareRun(o); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// foldStringData is needed because server-side apply never removes a key that was given under stringData.
+func foldStringData(o kube.Object) {
+	texts, _, _ := unstructured.NestedStringMap(o.Object, "stringData")
+	if o.GetKind() != "Secret" || o.GetAPIVersion() != "v1" {
+		return
+	}
+	for key, text := range texts {
+		// The reader has made sure that data is a map.
+		_ = unstructured.SetNestedField(o.Object, base64.StdEncoding.EncodeToString([]byte(text)), "data", key)
+	}
+	delete(o.Object, "stringData")
 }
 
 func runs(objects []kube.Object) []kube.Object {
@@ -97,9 +111,11 @@ func imageNames(images []manifest.Image) []string {
 
 // Inventory names what installing the workload makes, in order.
 func (d *Declared) Inventory(ports map[string][]component.Port) []kube.Ref {
-	refs := []kube.Ref{releaseRef(d.spec.Namespace, d.Name)}
-	if d.release == nil {
-		refs = kube.Refs(d.applied())
+	refs := kube.Refs(d.applied())
+	if d.release != nil {
+		// Helm is told to keep a release's Namespaces and CRDs, so that they are pruned with the same care as others.
+		refs = slices.DeleteFunc(kube.Refs(bare(d.objects)), func(ref kube.Ref) bool { return !ref.Foundation() })
+		refs = append(refs, releaseRef(d.spec.Namespace, d.Name))
 	}
 	return append(refs, exposeRefs(d.spec, ports)...)
 }

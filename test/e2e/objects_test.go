@@ -17,7 +17,7 @@ import (
 
 // The resources that the tests name objects of, as "RESOURCE NAMESPACE/NAME" or "RESOURCE NAME".
 var groupVersions = map[string]string{
-	"configmaps": "v1", "namespaces": "v1", "pods": "v1", "secrets": "v1", "services": "v1",
+	"configmaps": "v1", "namespaces": "v1", "persistentvolumeclaims": "v1", "pods": "v1", "secrets": "v1", "services": "v1",
 	"daemonsets": "apps/v1", "deployments": "apps/v1", "statefulsets": "apps/v1", "jobs": "batch/v1",
 	"customresourcedefinitions": "apiextensions.k8s.io/v1", "orders": "example.com/v1", "widgets": "example.com/v1",
 }

@@ -29,6 +29,7 @@ func TestWorkloads(t *testing.T) {
 	step.do("checks and conditions can fail", p.testOwnChecks)
 	step.do("charts from an archive, a repository and a registry", p.testChartSources)
 	step.do("pruning leaves what is not devstack's", p.testPrune)
+	step.do("volumes, OnDelete, stringData and what an operator made", p.testAwkwardObjects)
 	step.do("failures come early and say why", p.testEarlyFailures)
 	step.do("a release recovers from a failure and from a kill", p.testReleaseRecovers)
 	step.do("down", func(t *testing.T) { p.downLeavesNothing(t) })
@@ -300,6 +301,7 @@ workloads:
 func (p *project) testPrune(t *testing.T) {
 	const configMap = "{apiVersion: v1, kind: ConfigMap, data: {mine: kept}}"
 	p.create(t, "configmaps data/by-hand", configMap)
+	p.create(t, "configmaps of-the-chart/by-hand", configMap)
 	p.create(t, "configmaps default/borrowed", configMap)
 	p.create(t, "orders by-hand", "{apiVersion: example.com/v1, kind: Order}")
 	p.write(t, "seed/more.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: borrowed}, data: {theirs: added}}\n---\n"+
@@ -321,13 +323,76 @@ func (p *project) testPrune(t *testing.T) {
 	p.exits(t, 0, words("up"), "Namespace data has left the profile, but stays: ConfigMap data/by-hand", "Order by-hand would go with it")
 	p.wantObjects(t, false, "namespaces shop", "namespaces widgets", "customresourcedefinitions widgets.example.com", "orders first",
 		"statefulsets data/store", "pods data/store-0", "secrets data/store-files", "deployments default/dev-web", "jobs default/seed")
-	p.wantObjects(t, true, "configmaps data/by-hand", "orders by-hand")
+	p.wantObjects(t, true, "configmaps data/by-hand", "configmaps of-the-chart/by-hand", "orders by-hand")
 	p.wantField(t, "configmaps default/borrowed", "kept", "data", "mine")
 	services, err := p.kube(t).CoreV1().Services("").List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=devstack"})
 	check(t, err)
 	if len(services.Items) != 2 || p.env(t)["WEB_ADDR"] != "" || p.object(t, "configmaps default/moves").GetUID() != moves {
 		t.Errorf("devstack has %d Services and the variables %v, or made the ConfigMap that moved again", len(services.Items), p.env(t))
 	}
+}
+
+func (p *project) testAwkwardObjects(t *testing.T) {
+	declare := func(version string) {
+		p.write(t, "other/awkward.yaml", strings.ReplaceAll(`
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: VERSION}
+spec: &claim {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: keys}
+stringData: {VERSION: text}
+---
+apiVersion: example.com/v1
+kind: Order
+metadata: {name: operated}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: db}
+spec:
+  updateStrategy: {type: OnDelete}
+  persistentVolumeClaimRetentionPolicy: {whenScaled: Delete, whenDeleted: Delete}
+  selector: {matchLabels: {app: db}}
+  volumeClaimTemplates: [{metadata: {name: own}, spec: *claim}]
+  template:
+    metadata: {labels: {app: db}}
+    spec:
+      volumes: [{name: shared, persistentVolumeClaim: {claimName: VERSION}}]
+      containers: [{name: db, image: e2e-app, args: [serve, VERSION], readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}}]
+`, "VERSION", version))
+	}
+	declare("first")
+	p.ok(t, "up")
+	declare("second")
+	p.ok(t, "up")
+	p.wantObjects(t, false, "persistentvolumeclaims default/first")
+	p.wantField(t, "secrets default/keys", "", "data", "first")
+	p.wantField(t, "secrets default/keys", "dGV4dA==", "data", "second")
+
+	p.create(t, "deployments default/operated", fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment,
+metadata: {ownerReferences: [{apiVersion: example.com/v1, kind: Order, name: operated, uid: %s}]},
+spec: {selector: {matchLabels: {app: db2}}, template: {metadata: {labels: {app: db2}},
+spec: {containers: [{name: app, image: %s, imagePullPolicy: Never, args: [serve]}]}}}}`, p.object(t, "orders operated").GetUID(), p.image))
+	eventually(t, "the operator's pod", func() error {
+		if pods := p.pods(t, "app=db2"); len(pods) == 0 || len(pods[0].Status.ContainerStatuses) == 0 {
+			return errors.New("there is none")
+		}
+		return nil
+	})
+	const both = "app in (db, db2)"
+	before, claim := p.pods(t, both), p.object(t, "persistentvolumeclaims default/own-db-0").GetUID()
+	p.ok(t, "reset", "other")
+	after := p.pods(t, both)
+	if len(after) != 2 || after[0].UID == before[0].UID || after[1].UID == before[1].UID || before[0].Spec.Containers[0].Args[1] != "second" {
+		t.Errorf("the pods were %v, and are %v", before, after)
+	}
+	if live := p.object(t, "persistentvolumeclaims default/own-db-0"); live == nil || live.GetUID() != claim || live.GetDeletionTimestamp() != nil {
+		t.Errorf("the StatefulSet's claim is %v", live)
+	}
+	check(t, os.Remove(filepath.Join(p.dir, "other/awkward.yaml")))
 }
 
 func (p *project) testEarlyFailures(t *testing.T) {
@@ -358,8 +423,12 @@ func (p *project) testEarlyFailures(t *testing.T) {
 	fails("{apiVersion: v1, kind: ConfigMap, metadata: {name: bad}, somethingElse: 1}", "applying ConfigMap default/bad", "somethingElse")
 	fails("{apiVersion: v1, kind: Service, metadata: {name: bad}, spec: {ports: [{port: 70000}]}}", "applying Service default/bad", "70000")
 
-	p.write(t, "other/bad.yaml", fmt.Sprintf(job, "get"))
-	p.ok(t, "up")
+	p.write(t, "other/bad.yaml", mended+"{apiVersion: v1, kind: Service, metadata: {name: bad}, spec: {selector: {app: bad}, ports: [{port: 81}]}}")
+	p.exits(t, 1, words("up --timeout 10s --set workloads.other.expose.BAD.service=bad"), "nothing answers behind BAD")
+
+	p.write(t, "other/bad.yaml", strings.Replace(deployment("containers: [{name: app, image: '"+absent+"'}]"), "spec: {", "spec: {replicas: 0, ", 1)+fmt.Sprintf(job, "get"))
+	p.ok(t, "up", "--set", "workloads.other.skipImages=['"+absent+"']")
+	check(t, os.Remove(filepath.Join(p.dir, "other/bad.yaml")))
 }
 
 func (p *project) testReleaseRecovers(t *testing.T) {
@@ -380,15 +449,16 @@ func (p *project) testReleaseRecovers(t *testing.T) {
 		_ = up.Wait()
 	}
 
-	p.exits(t, 1, withHook("[fail, bad migration]"), "note is not ready", "bad migration")
+	// With this policy, Helm would meet the failed Job again.
+	p.exits(t, 1, append(withHook("[fail, bad migration]"), "--set", "workloads.note.helm.values.policy=hook-succeeded"), "note is not ready", "bad migration")
 	killDuringHook()
-	p.wantField(t, "secrets default/sh.helm.release.v1.note.v1", "pending-install", "metadata", "labels", "status")
+	p.wantField(t, "secrets default/sh.helm.release.v1.note.v2", "pending-install", "metadata", "labels", "status")
 	p.ok(t, withHook("[get]")...)
-	p.wantField(t, "secrets default/sh.helm.release.v1.note.v1", "deployed", "metadata", "labels", "status")
+	p.wantField(t, "secrets default/sh.helm.release.v1.note.v3", "deployed", "metadata", "labels", "status")
 
 	killDuringHook()
 	p.ok(t, withHook("[get]")...)
-	p.wantField(t, "secrets default/sh.helm.release.v1.note.v3", "deployed", "metadata", "labels", "status")
+	p.wantField(t, "secrets default/sh.helm.release.v1.note.v5", "deployed", "metadata", "labels", "status")
 
 	// The path in the --set is still relative to the folder in which it was given.
 	elsewhere := *p.stack

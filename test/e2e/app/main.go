@@ -10,10 +10,8 @@ import (
 	"log"
 	"net/http"
 	"os"
-	"os/signal"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -21,8 +19,6 @@ func main() {
 	if len(os.Args) < 2 {
 		log.Fatal("usage: app serve [WORD...] | webhook | get URL... | fail WORD...")
 	}
-	// As a shell does, so that a reset which waited out the grace period would show.
-	signal.Ignore(syscall.SIGTERM)
 	switch args := os.Args[2:]; os.Args[1] {
 	case "serve":
 		log.Fatal(serve(args))

@@ -14,7 +14,9 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   name: {{ .Release.Name }}-hook
-  annotations: {helm.sh/hook: "pre-install,pre-upgrade"}
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade
+    helm.sh/hook-delete-policy: {{ .Values.policy | default "before-hook-creation" }}
 spec:
   backoffLimit: 0
   template:

@@ -28,3 +28,7 @@ stringData: {token: {{ randAlphaNum 16 | quote }}}
 apiVersion: example.com/v1
 kind: Order
 metadata: {name: first}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: of-the-chart}

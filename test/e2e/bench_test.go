@@ -1,0 +1,129 @@
+//go:build e2e && unix
+
+package e2e
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// bench runs devstack for a benchmark, and reports medians. Use -benchtime 5x or the like.
+type bench struct {
+	*testing.B
+	stack
+	samples map[string][]float64
+}
+
+func newBench(b *testing.B) *bench {
+	b.Helper()
+	dir := b.TempDir()
+	run := &bench{B: b, stack: stack{name: unique("bench"), dir: dir, home: filepath.Join(dir, "home")}, samples: map[string][]float64{}}
+	b.Cleanup(func() { run.measure("", "down") })
+	return run
+}
+
+// measure takes the command's time and its peak memory. That of the engine's own commands counts too.
+func (b *bench) measure(name string, args ...string) {
+	b.Helper()
+	cmd, started := b.command(context.Background(), "devstack", args...), time.Now()
+	if output, err := cmd.CombinedOutput(); err != nil {
+		b.Fatalf("devstack %v: %v\n%s", args, err, output)
+	}
+	peak := float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+	if runtime.GOOS == "darwin" {
+		peak /= 1024
+	}
+	b.add(name+"-s", time.Since(started).Seconds())
+	b.add(name+"-MiB", peak)
+}
+
+func (b *bench) add(name string, value float64) { b.samples[name] = append(b.samples[name], value) }
+
+func (b *bench) median(name string) float64 {
+	sorted := slices.Sorted(slices.Values(b.samples[name]))
+	return sorted[len(sorted)/2]
+}
+
+func (b *bench) report(names ...string) {
+	b.ReportMetric(0, "ns/op")
+	for _, name := range names {
+		b.ReportMetric(b.median(name), name)
+	}
+}
+
+func (b *bench) nodesMiB() (total float64) {
+	const script = `docker stats --no-stream --format '{{.MemUsage}}' $(docker ps --quiet --filter "label=io.x-k8s.kind.cluster=$0")`
+	output, err := exec.CommandContext(b.Context(), "sh", "-c", script, b.name).Output()
+	if err != nil {
+		b.Fatal(err)
+	}
+	for line := range strings.Lines(string(output)) {
+		used := strings.Fields(line)[0]
+		number, err := strconv.ParseFloat(strings.TrimRight(used, "MGiB"), 64)
+		if err != nil {
+			b.Fatal(err)
+		}
+		if strings.HasSuffix(used, "GiB") {
+			number *= 1024
+		}
+		total += number
+	}
+	return total
+}
+
+func BenchmarkProfiles(b *testing.B) {
+	for _, profile := range []string{"default", "kcp", "nsq"} {
+		b.Run(profile, func(b *testing.B) {
+			run := newBench(b)
+			for b.Loop() {
+				run.measure("up", "up", "--profile", profile)
+				run.add("nodes-MiB", run.nodesMiB())
+				run.measure("again", "up")
+				run.measure("reset", "reset")
+				run.measure("down", "down")
+			}
+			run.report("up-s", "up-MiB", "nodes-MiB", "again-s", "reset-s", "down-s")
+			b.ReportMetric(run.median("again-s")/run.median("up-s"), "again/up")
+			b.ReportMetric(run.median("reset-s")/run.median("up-s"), "reset/up")
+		})
+	}
+}
+
+// BenchmarkObjects compares 1,000 objects of 1 KiB with 100, in turn on one cluster.
+func BenchmarkObjects(b *testing.B) {
+	run := newBench(b)
+	run.measure("", "up")
+	for b.Loop() {
+		for _, count := range []int{100, 1000} {
+			var manifest strings.Builder
+			for i := range count {
+				fmt.Fprintf(&manifest, "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c%d}\ndata: {text: %s}\n", i, strings.Repeat(rand.Text(), 40))
+			}
+			if err := os.WriteFile(filepath.Join(run.dir, "many.yaml"), []byte(manifest.String()), 0o600); err != nil {
+				b.Fatal(err)
+			}
+			const many = "workloads.many.manifests=[many.yaml]"
+			run.measure(fmt.Sprint("validate-", count), "profile", "validate", "--set", many)
+			run.measure(fmt.Sprint("apply-", count), "up", "--set", many)
+			run.measure(fmt.Sprint("again-", count), "up")
+			run.measure(fmt.Sprint("prune-", count), "up", "--profile", "default")
+		}
+	}
+	for _, step := range []string{"validate", "apply", "again", "prune"} {
+		for _, unit := range []string{"-s", "-MiB"} {
+			run.report(step+"-100"+unit, step+"-1000"+unit)
+			b.ReportMetric(run.median(step+"-1000"+unit)/run.median(step+"-100"+unit), step+unit+"-ratio")
+		}
+	}
+}
