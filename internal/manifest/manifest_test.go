@@ -82,9 +82,10 @@ func TestProblems(t *testing.T) {
 		return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: a}\n", apiVersion, kind)
 	}
 	custom := object("example.com/v1", "A")
-	laughs := custom + "a0: &a0 [x, x, x, x, x, x, x, x]\n"
+	var laughs strings.Builder
+	laughs.WriteString(custom + "a0: &a0 [x, x, x, x, x, x, x, x]\n")
 	for i := range 30 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
+		fmt.Fprintf(&laughs, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
 	}
 	for text, phrase := range map[string]string{
 		clean + "---\napiVersion: v1\nmetadata: {name: a}":        "m.yaml:13:1: this document has no kind",
@@ -111,7 +112,7 @@ func TestProblems(t *testing.T) {
 		custom + "a: {{ .Values }}": "put quotes around",
 		custom + "a: \xe9":          "not UTF-8",
 
-		laughs:                "aliases add over the limit",
+		laughs.String():       "aliases add over the limit",
 		custom + "a: &a [*a]": "nested over the limit",
 		custom + "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300): "nested over the limit",
 	} {

@@ -257,9 +257,10 @@ func TestNameInAHalfEditedFile(t *testing.T) {
 }
 
 func TestLimitsRefuseWhatWouldNotEnd(t *testing.T) {
-	laughs := header + "a0: &a0 [x, x, x, x, x, x, x, x]\n"
+	var laughs strings.Builder
+	laughs.WriteString(header + "a0: &a0 [x, x, x, x, x, x, x, x]\n")
 	for i := range 30 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
+		fmt.Fprintf(&laughs, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
 	}
 	var steps, workloads strings.Builder
 	for i := range 100 {
@@ -269,7 +270,7 @@ func TestLimitsRefuseWhatWouldNotEnd(t *testing.T) {
 		fmt.Fprintf(&workloads, "  w%d: {manifests: [a]}\n", i)
 	}
 	for content, phrase := range map[string]string{
-		laughs: "limit of 200000 values",
+		laughs.String(): "limit of 200000 values",
 		header + "a: " + strings.Repeat("[", 500_000):   "limit of 64 levels",
 		header + "a:\n" + strings.Repeat("- ", 200_000): "limit of 64 levels",
 		header + steps.String():                         "limit of 64 levels",

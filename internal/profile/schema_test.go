@@ -60,7 +60,7 @@ func loosen(s *jsonschema.Schema) {
 	case "integer":
 		types, s.Pattern = append(types, "string"), `^-?\d+$|\$\{`
 	case "boolean":
-		types, s.Pattern = append(types, "string"), `^([Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff)$|\$\{`
+		types, s.Pattern = append(types, "string"), `^([Tt]rue|false|False|[Yy]es|[Nn]o|[Oo]n|[Oo]ff)$|\$\{`
 	}
 	s.Type, s.Extras = "", map[string]any{"type": append(types, "null")}
 	s.Description = strings.ReplaceAll(s.Description, "\n", " ")

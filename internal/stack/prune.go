@@ -76,7 +76,7 @@ func (r *Running) prune(ctx context.Context, wanted []kube.Ref, podsReplaced boo
 		}
 		leaving = leaving[count:]
 	}
-	return r.update(func(rec *record) { rec.Inventory = append(kept, wanted...) })
+	return r.update(func(rec *record) { rec.Inventory = slices.Concat(kept, wanted) })
 }
 
 func (r *Running) reasonToKeep(ctx context.Context, ref kube.Ref, alsoLeaving []kube.Ref) string {
