@@ -25,10 +25,14 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		Use:   "kubeconfig",
 		Short: "Print the cluster's or kcp's kubeconfig, or merge it into your own",
 		Example: `  devstack kubeconfig --kcp > kcp.kubeconfig
+  devstack kubeconfig --kcp --user agent --workspace root:team
   devstack kubeconfig --merge`,
 		Args: takes(0, 0),
 	}
-	kcp := cmd.Flags().Bool("kcp", false, "kcp's: an admin in workspace root")
+	var request stack.KubeconfigRequest
+	cmd.Flags().BoolVar(&request.KCP, "kcp", false, "kcp's: by default an admin in workspace root")
+	cmd.Flags().StringVar(&request.User, "user", "", "kcp's, for one of the profile's kcp.users")
+	cmd.Flags().StringVar(&request.Workspace, "workspace", "", "kcp's, for a workspace such as root:team")
 	merge := cmd.Flags().Bool("merge", false, "add a context to your own kubeconfig, until down")
 	return a.withOutput(withTimeout(cmd, 5*time.Minute, func(ctx context.Context, _ []string) error {
 		s, err := a.stack()
@@ -36,9 +40,9 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			return err
 		}
 		if *merge {
-			return a.mergeKubeconfig(ctx, s, *kcp)
+			return a.mergeKubeconfig(ctx, s, request)
 		}
-		content, err := s.Kubeconfig(*kcp)
+		content, _, err := s.Kubeconfig(request)
 		if err != nil {
 			return err
 		}
@@ -50,8 +54,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	}))
 }
 
-func (a *app) mergeKubeconfig(ctx context.Context, s stack.Stack, kcp bool) error {
-	merged, err := s.MergeKubeconfig(ctx, kcp, os.Getenv(profile.KubeconfigVariable))
+func (a *app) mergeKubeconfig(ctx context.Context, s stack.Stack, request stack.KubeconfigRequest) error {
+	merged, err := s.MergeKubeconfig(ctx, request, os.Getenv(profile.KubeconfigVariable))
 	if err != nil {
 		return err
 	}

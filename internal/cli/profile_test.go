@@ -45,7 +45,7 @@ func TestProfileCommands(t *testing.T) {
 	want(t, "profile validate nsq -o json", exitDone, `"valid": true`)
 	want(t, "image ls --profile nsq", exitDone, "nsqd, nsqlookupd")
 	want(t, "image load A/B", exitRefused, "is not an image name")
-	want(t, "up --set kcp.spare=true", exitRefused, "kcp.spare is not supported by this version")
+	want(t, "up --set etcd.keys.mode=dev", exitRefused, "etcd.keys is not supported by this version")
 }
 
 func TestInit(t *testing.T) {

@@ -92,6 +92,11 @@ func howToReach(c stack.ComponentStatus, status stack.Status) []string {
 	}
 	if c.Name == component.KCPName {
 		lines = append(lines, "KCP_KUBECONFIG="+status.Env[profile.KCPKubeconfigVariable])
+		who := map[string]string{profile.FromHost: "the host", profile.FromCluster: "pods", profile.FromBoth: "the host and pods"}
+		lines = append(lines, fmt.Sprintf("publishes %s, for %s (reachFrom: %s)", c.PublishedURL, who[c.ReachFrom], c.ReachFrom))
+	}
+	if c.Spare != "" {
+		lines = append(lines, "spare: "+c.Spare)
 	}
 	return lines
 }

@@ -4,11 +4,13 @@ package component
 import (
 	"crypto/rand"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
@@ -58,7 +60,8 @@ func Reserved(ref kube.Ref) bool {
 	case "Secret":
 		return ref.Namespace == Namespace && ref.Name == kcpSecret
 	case "Service", "StatefulSet":
-		return ref.Namespace == Namespace && (ref.Name == EtcdName || ref.Name == KCPName) || ref.Namespace == metav1.NamespaceSystem && ref.Name == dnsService
+		return ref.Namespace == Namespace && slices.Contains([]string{EtcdName, KCPName, secondKCPSet}, ref.Name) ||
+			ref.Namespace == metav1.NamespaceSystem && ref.Name == dnsService
 	}
 	return false
 }
@@ -98,6 +101,18 @@ func throwaway(name string, container *coreac.ContainerApplyConfiguration) *apps
 		WithServiceName(name).
 		WithSelector(metaac.LabelSelector().WithMatchLabels(Selector(name))).
 		WithTemplate(coreac.PodTemplateSpec().WithLabels(Selector(name)).WithSpec(pod)))
+}
+
+// Requirements turns a profile's resources into a container's.
+func Requirements(r profile.Resources) *coreac.ResourceRequirementsApplyConfiguration {
+	amounts := func(written map[string]string) corev1.ResourceList {
+		list := corev1.ResourceList{}
+		for name, amount := range written {
+			list[corev1.ResourceName(name)], _ = resource.ParseQuantity(amount) // the profile has reported a bad one
+		}
+		return list
+	}
+	return coreac.ResourceRequirements().WithRequests(amounts(r.Requests)).WithLimits(amounts(r.Limits))
 }
 
 // unprivileged meets the restricted Pod Security Standard.

@@ -9,7 +9,7 @@ func TestOnlyTheMarkedPartOfTheCorefileChanges(t *testing.T) {
 	const before, after, endpoint = ".:53 {\n    cache 30\n}\n", "theirs.test:53 {\n    whoami\n}\n", "http://10.96.0.11:2379"
 	edit := func(corefile string, zones ...string) string {
 		t.Helper()
-		edited, err := withZones(corefile, zones, endpoint)
+		edited, err := withBlocks(corefile, zoneBlocks(zones, endpoint))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -30,7 +30,7 @@ func TestOnlyTheMarkedPartOfTheCorefileChanges(t *testing.T) {
 		t.Errorf("no zone gave:\n%s", none)
 	}
 	for _, mark := range []string{corefileBegin, corefileEnd} {
-		if edited, err := withZones(strings.Replace(first, mark, "", 1), []string{"a.test"}, endpoint); err == nil {
+		if edited, err := withBlocks(strings.Replace(first, mark, "", 1), ""); err == nil {
 			t.Errorf("without %q it guessed:\n%s", mark, edited)
 		}
 	}

@@ -32,6 +32,8 @@ type DNS struct {
 	Zones []string
 	Etcd  Etcd
 	Port  Port
+	// KCPAlias is a name that leads pods to kcp's Service, if kcp publishes one.
+	KCPAlias string
 }
 
 // Name returns the component's name.
@@ -112,6 +114,14 @@ func (d DNS) adjust(ctx context.Context, startedFor string) error {
 
 // writeCorefile returns the ConfigMap's version, which also moves when somebody else's edit is undone.
 func (d DNS) writeCorefile(ctx context.Context) (version string, err error) {
+	blocks := zoneBlocks(d.Zones, d.Etcd.ClusterEndpoint())
+	if d.KCPAlias != "" {
+		address, err := d.kcpAddress(ctx)
+		if err != nil {
+			return "", err
+		}
+		blocks += aliasBlock(d.KCPAlias, address)
+	}
 	configMaps := d.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		configMap, err := configMaps.Get(ctx, coreDNS, metav1.GetOptions{})
@@ -122,7 +132,7 @@ func (d DNS) writeCorefile(ctx context.Context) (version string, err error) {
 		if !exists {
 			return fmt.Errorf("it has no key %s", corefileKey)
 		}
-		edited, err := withZones(old, d.Zones, d.Etcd.ClusterEndpoint())
+		edited, err := withBlocks(old, blocks)
 		if err != nil {
 			return err
 		}
@@ -136,4 +146,12 @@ func (d DNS) writeCorefile(ctx context.Context) (version string, err error) {
 		return nil
 	})
 	return version, err
+}
+
+func (d DNS) kcpAddress(ctx context.Context) (string, error) {
+	service, err := d.Kube.CoreV1().Services(Namespace).Get(ctx, KCPName, metav1.GetOptions{})
+	if err != nil {
+		return "", fmt.Errorf("reading kcp's Service: %w", err)
+	}
+	return service.Spec.ClusterIP, nil
 }

@@ -36,6 +36,9 @@ func (d DNS) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := d.checkAlias(ctx, routes); err != nil {
+		return err
+	}
 	names := d.freshNames()
 	if err := expectAbsent(ctx, routes, names); err != nil || len(names) == 0 {
 		return err
@@ -54,6 +57,17 @@ func (d DNS) Check(ctx context.Context) error {
 			return slices.Equal(a.Values, []string{checkAddress}) && slices.Contains(current, a.Pod)
 		})
 	})
+}
+
+func (d DNS) checkAlias(ctx context.Context, routes []route) error {
+	if d.KCPAlias == "" {
+		return nil
+	}
+	address, err := d.kcpAddress(ctx)
+	if err != nil {
+		return err
+	}
+	return expect(ctx, routes, []string{d.KCPAlias}, "kcp's Service", func(a Answer) bool { return slices.Equal(a.Values, []string{address}) })
 }
 
 // everyRoute also names the CoreDNS pods that should be answering.

@@ -3,13 +3,20 @@ package component
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"devstack/internal/kube"
-	"devstack/internal/kubeconfig"
 	"devstack/internal/profile"
 )
 
@@ -17,11 +24,12 @@ import (
 const DefaultKCPImage = "ghcr.io/kcp-dev/kcp:v0.32.3"
 
 const (
-	kcpPort       = 6443
-	kcpHost       = KCPName + "." + Namespace + ".svc.cluster.local"
-	kcpSecret     = "kcp-pki"
-	pkiPath       = "/pki"
-	rootWorkspace = "root"
+	kcpPort   = 6443
+	kcpHost   = KCPName + "." + Namespace + ".svc.cluster.local"
+	kcpSecret = "kcp-pki"
+	pkiPath   = "/pki"
+	// On the StatefulSets: a digest of their pods' template.
+	templateAnnotation = "devstack/template"
 )
 
 // KCP is the stack's throwaway kcp, with its embedded etcd.
@@ -30,71 +38,136 @@ type KCP struct {
 	Config profile.KCP
 	Port   Port
 	Keys   KCPKeys
-	// Context names the entries of its kubeconfig.
-	Context string
+	Reach  Reach
+	// Server talks to kcp as its admin, from the host.
+	Server *kube.Client
+	// Swapped means that the second StatefulSet serves. SaveSwapped must store a new value before it is acted on.
+	Swapped     bool
+	SaveSwapped func(bool) error
 	// ImageFingerprint makes a rebuilt image replace the pod. Only Objects needs it.
 	ImageFingerprint string
 }
 
 // Name returns the component's name.
-func (KCP) Name() string { return KCPName }
+func (*KCP) Name() string { return KCPName }
 
-// Workload returns what runs kcp.
-func (KCP) Workload() kube.Workload { return throwawayWorkload(KCPName) }
+// Workload returns what runs the kcp that serves.
+func (k *KCP) Workload() kube.Workload { return throwawayWorkload(kcpSet(k.Swapped)) }
 
 // URL is kcp's address for the host.
-func (k KCP) URL() string { return "https://" + k.Port.Address() }
+func (k *KCP) URL() string { return "https://" + k.Port.Address() }
 
 // ClusterURL is kcp's address for pods.
-func (KCP) ClusterURL() string { return fmt.Sprintf("https://%s:%d", kcpHost, kcpPort) }
+func (*KCP) ClusterURL() string { return fmt.Sprintf("https://%s:%d", kcpHost, kcpPort) }
 
-// Kubeconfig returns an admin's kubeconfig for workspace root, for the host.
-func (k KCP) Kubeconfig() ([]byte, error) { return k.kubeconfig("/clusters/" + rootWorkspace) }
-
-func (k KCP) kubeconfig(path string) ([]byte, error) {
-	return kubeconfig.New(k.Context, k.URL()+path, k.Keys.Authority.Cert, k.Keys.Admin)
-}
-
-// Objects returns kcp's Secret, Service and StatefulSet.
-func (k KCP) Objects(context.Context) ([]kube.Object, error) {
+// Objects returns kcp's Secret, Service and StatefulSets.
+func (k *KCP) Objects(ctx context.Context) ([]kube.Object, error) {
 	secret := coreac.Secret(kcpSecret, Namespace).WithLabels(Selector(KCPName)).WithData(map[string][]byte{
 		"ca.crt":     []byte(k.Keys.Authority.Cert),
 		"server.crt": []byte(k.Keys.Server.Cert),
 		"server.key": []byte(k.Keys.Server.Key),
 		"sa.key":     []byte(k.Keys.ServiceAccountKey),
 	})
-	service := nodePortService(KCPName, Namespace, Selector(KCPName), servicePort("https", corev1.ProtocolTCP, kcpPort, k.Port))
+	objects := []runtime.ApplyConfiguration{secret, k.service(), k.statefulSet(k.Swapped)}
+	if k.Config.Spare {
+		spare, err := k.spareSet(ctx)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, spare)
+	}
+	return kube.Build(objects...)
+}
+
+// service selects one pod by its name, so that a spare takes no traffic and a pod deleted by hand comes back serving.
+func (k *KCP) service() *coreac.ServiceApplyConfiguration {
+	service := nodePortService(KCPName, Namespace, map[string]string{appsv1.StatefulSetPodNameLabel: kcpSet(k.Swapped) + "-0"},
+		servicePort("https", corev1.ProtocolTCP, kcpPort, k.Port))
+	if k.Port.Host != kcpPort {
+		// So that one URL can serve the host and pods.
+		service.Spec.WithPorts(coreac.ServicePort().WithName("as-on-host").WithProtocol(corev1.ProtocolTCP).
+			WithPort(int32(k.Port.Host)).WithTargetPort(intstr.FromInt32(kcpPort)))
+	}
+	return service
+}
+
+func (k *KCP) statefulSet(second bool) *appsac.StatefulSetApplyConfiguration {
 	container := coreac.Container().
 		WithImage(k.Config.Image).
-		WithArgs("start",
-			"--root-directory="+dataPath,
-			fmt.Sprintf("--secure-port=%d", kcpPort),
-			"--tls-cert-file="+pkiPath+"/server.crt",
-			"--tls-private-key-file="+pkiPath+"/server.key",
-			"--client-ca-file="+pkiPath+"/ca.crt",
-			"--root-ca-file="+pkiPath+"/ca.crt",
-			"--service-account-private-key-file="+pkiPath+"/sa.key",
-			// Without the admin battery, whose kubeconfig would die with the pod.
-			"--batteries-included=workspace-types",
-			"--shard-base-url="+k.ClusterURL(),
-			"--shard-external-url="+k.URL()).
+		WithArgs(k.args()...).
 		// The embedded etcd has no flag for this.
 		WithEnv(coreac.EnvVar().WithName("UNSAFE_E2E_HACK_DISABLE_ETCD_FSYNC").WithValue("true")).
 		WithPorts(coreac.ContainerPort().WithName("https").WithContainerPort(kcpPort)).
 		WithVolumeMounts(coreac.VolumeMount().WithName("pki").WithMountPath(pkiPath).WithReadOnly(true)).
+		WithResources(Requirements(k.Config.Resources)).
 		WithReadinessProbe(readyz(kcpPort, corev1.URISchemeHTTPS))
 
-	set := throwaway(KCPName, container)
+	set := throwaway(KCPName, container).WithName(kcpSet(second))
 	set.Spec.Template.WithAnnotations(map[string]string{
 		"devstack/image":       k.ImageFingerprint,
-		"devstack/certificate": fmt.Sprintf("%.8x", sha256.Sum256([]byte(k.Keys.Server.Cert))),
+		"devstack/certificate": digest(k.Keys.Server.Cert),
 	})
 	set.Spec.Template.Spec.WithVolumes(coreac.Volume().WithName("pki").WithSecret(coreac.SecretVolumeSource().WithSecretName(kcpSecret)))
-	return kube.Build(secret, service, set)
+	template, _ := json.Marshal(set.Spec.Template) // it always can be
+	return set.WithAnnotations(map[string]string{templateAnnotation: digest(string(template))})
 }
 
-// Start waits for kcp's pod.
-func (k KCP) Start(ctx context.Context) error { return k.Kube.Await(ctx, k.Workload()) }
+func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
-// Wipe replaces kcp's pod, and with it all workspaces.
-func (k KCP) Wipe(ctx context.Context) error { return k.Kube.Replace(ctx, k.Workload()) }
+func (k *KCP) args() []string {
+	batteries := k.Config.Batteries
+	if batteries == nil {
+		// Without the admin battery, whose kubeconfig would die with the pod.
+		batteries = []string{"workspace-types"}
+	}
+	args := []string{
+		"start",
+		"--root-directory=" + dataPath,
+		fmt.Sprintf("--secure-port=%d", kcpPort),
+		"--tls-cert-file=" + pkiPath + "/server.crt",
+		"--tls-private-key-file=" + pkiPath + "/server.key",
+		"--client-ca-file=" + pkiPath + "/ca.crt",
+		"--root-ca-file=" + pkiPath + "/ca.crt",
+		"--service-account-private-key-file=" + pkiPath + "/sa.key",
+		"--batteries-included=" + strings.Join(batteries, ","),
+		"--shard-base-url=" + k.ClusterURL(),
+		"--shard-external-url=" + k.PublishedURL(),
+		"--shard-virtual-workspace-url=" + k.PublishedURL(),
+	}
+	for _, gate := range slices.Sorted(maps.Keys(k.Config.FeatureGates)) {
+		args = append(args, fmt.Sprintf("--feature-gates=%s=%t", gate, k.Config.FeatureGates[gate]))
+	}
+	return append(args, k.Config.Args...)
+}
+
+// Start waits for kcp's pod, and finishes a change to the spare that was cut short.
+func (k *KCP) Start(ctx context.Context) error {
+	if k.Config.Spare {
+		return k.settle(ctx)
+	}
+	return k.Kube.Await(ctx, k.Workload())
+}
+
+// Wipe deletes kcp's pod, and with it all workspaces. The spare takes its place, if there is one.
+func (k *KCP) Wipe(ctx context.Context) error {
+	switch spare, err := k.SpareState(ctx); {
+	case err != nil:
+		return err
+	case spare == SpareReady || spare == SpareBooting:
+		return k.swap(ctx)
+	}
+	if err := k.Kube.Replace(ctx, k.Workload()); err != nil {
+		return err
+	}
+	return k.Start(ctx)
+}
+
+// Instance changes whenever kcp's store is another one. That outlives a container, and goes with the pod.
+func (k *KCP) Instance(ctx context.Context) (string, error) {
+	pods, err := k.Kube.Pods(ctx, k.Workload())
+	var parts []string
+	for _, pod := range pods {
+		parts = append(parts, string(pod.UID))
+	}
+	return strings.Join(parts, " "), err
+}

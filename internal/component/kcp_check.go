@@ -4,16 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
 	"devstack/internal/await"
 	"devstack/internal/kube"
+	"devstack/internal/profile"
 )
 
 const (
@@ -22,31 +23,21 @@ const (
 	workspaceTimeout = time.Minute
 )
 
-var workspaceResource = schema.GroupVersionResource{Group: "tenancy.kcp.io", Version: "v1alpha1", Resource: "workspaces"}
-
-func (k KCP) client(path string) (*kube.Client, error) {
-	config, err := k.kubeconfig(path)
-	if err != nil {
-		return nil, err
-	}
-	return kube.NewClient(config, k.Context)
-}
+var (
+	workspaceResource = kube.WorkspaceKind.WithVersion("v1alpha1").GroupVersion().WithResource("workspaces")
+	typeResource      = workspaceResource.GroupVersion().WithResource("workspacetypes")
+)
 
 // Probe asks kcp from the host whether it is ready.
-func (k KCP) Probe(ctx context.Context) error {
-	server, err := k.client("")
-	if err != nil {
-		return err
-	}
-	return server.Readyz(ctx)
-}
+func (k *KCP) Probe(ctx context.Context) error { return k.Server.Readyz(ctx) }
 
-// Check makes a workspace from the host, stores an object in it, reads that back, and removes the workspace.
-func (k KCP) Check(ctx context.Context) error {
+// Check makes a workspace from the host, stores an object in it, reads that back, and removes the workspace. It also
+// follows a URL that kcp publishes, if the host is meant to.
+func (k *KCP) Check(ctx context.Context) error {
 	if err := k.Probe(ctx); err != nil {
 		return err
 	}
-	root, err := k.client("/clusters/" + rootWorkspace)
+	root, err := k.Server.Workspace(profile.RootWorkspace)
 	if err != nil {
 		return err
 	}
@@ -54,11 +45,10 @@ func (k KCP) Check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, workspaceTimeout, fmt.Errorf("gave up after %s", workspaceTimeout))
 	defer cancel()
 
-	name := checkName()
-	err = createWorkspace(ctx, workspaces, name)
-	if err == nil {
-		err = k.useWorkspace(ctx, name)
+	if err := k.checkPublishedURL(ctx, root); err != nil {
+		return err
 	}
+	err = k.useWorkspace(ctx, root)
 	if ctx.Err() != nil {
 		ctx, cancel = await.Aftermath(ctx)
 		defer cancel()
@@ -66,45 +56,77 @@ func (k KCP) Check(ctx context.Context) error {
 	return errors.Join(err, removeCheckWorkspaces(ctx, workspaces))
 }
 
-func createWorkspace(ctx context.Context, workspaces dynamic.ResourceInterface, name string) error {
-	workspace := &unstructured.Unstructured{}
-	workspace.SetGroupVersionKind(workspaceResource.GroupVersion().WithKind("Workspace"))
-	workspace.SetName(name)
+// checkPublishedURL goes by that of the type universal, which every kcp has.
+func (k *KCP) checkPublishedURL(ctx context.Context, root *kube.Client) error {
+	universal, err := root.Dynamic.Resource(typeResource).Get(ctx, "universal", metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("reading a workspace type: %w", err)
+	}
+	published, _, _ := unstructured.NestedFieldNoCopy(universal.Object, "status", "virtualWorkspaces")
+	if !strings.Contains(fmt.Sprint(published), k.PublishedURL()+"/") {
+		return fmt.Errorf("kcp publishes %v, and should publish %s", published, k.PublishedURL())
+	}
+	if k.Reach.From != profile.FromBoth {
+		return nil
+	}
+	byName, err := k.clientAt("", k.PublishedURL())
+	if err != nil {
+		return err
+	}
+	return byName.Readyz(ctx)
+}
+
+// useWorkspace stores a ClusterRole, which needs no namespace and exists in every type of workspace.
+func (k *KCP) useWorkspace(ctx context.Context, root *kube.Client) error {
+	name, workspaces := checkName(), root.Dynamic.Resource(workspaceResource)
+	workspace := kube.NewWorkspace(name, "", "")
 	workspace.SetLabels(map[string]string{checkLabel: "true"})
 	if _, err := workspaces.Create(ctx, workspace, metav1.CreateOptions{}); err != nil {
 		return fmt.Errorf("creating a workspace: %w", err)
 	}
-	return kube.Until(ctx, func() error {
+	err := kube.Until(ctx, func() error {
 		live, err := workspaces.Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
-			return fmt.Errorf("reading the new workspace: %w", err)
+			return err
 		}
-		if phase, _, _ := unstructured.NestedString(live.Object, "status", "phase"); phase != "Ready" {
-			initializers, _, _ := unstructured.NestedStringSlice(live.Object, "status", "initializers")
-			return fmt.Errorf("a new workspace stays in phase %q, with initializers %v", phase, initializers)
-		}
-		return nil
+		return kube.PendingWorkspace(live)
 	}, kube.Named(workspaces, name))
+	if err != nil {
+		return fmt.Errorf("a new workspace: %w", err)
+	}
+
+	inside, err := k.Server.Workspace(profile.RootWorkspace + ":" + name)
+	if err == nil {
+		err = inside.AwaitAccess(ctx)
+	}
+	if err == nil {
+		_, err = inside.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	}
+	if err == nil {
+		_, err = inside.RbacV1().ClusterRoles().Get(ctx, name, metav1.GetOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("using a new workspace: %w", err)
+	}
+	dropDefaultNamespace(ctx, inside)
+	return nil
 }
 
-// useWorkspace stores a ClusterRole, which needs no namespace and exists in every type of workspace.
-func (k KCP) useWorkspace(ctx context.Context, name string) error {
-	inside, err := k.client("/clusters/" + rootWorkspace + ":" + name)
-	if err != nil {
-		return err
+// dropDefaultNamespace does at once what kcp's namespace controller would begin after 5 s. If it fails, that does it.
+func dropDefaultNamespace(ctx context.Context, inside *kube.Client) {
+	core, name := inside.CoreV1(), metav1.NamespaceDefault
+	if core.Namespaces().Delete(ctx, name, metav1.DeleteOptions{}) != nil {
+		return
 	}
-	roles := inside.RbacV1().ClusterRoles()
-	// kcp's authorizer learns of a Ready workspace a moment after its clients do.
-	return await.Poll(ctx, func() error {
-		role, err := roles.Create(ctx, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: checkName()}}, metav1.CreateOptions{})
-		if err == nil {
-			_, err = roles.Get(ctx, role.Name, metav1.GetOptions{})
+	for _, resource := range []string{"serviceaccounts", "secrets", "configmaps"} {
+		if core.RESTClient().Delete().Namespace(name).Resource(resource).Do(ctx).Error() != nil {
+			return
 		}
-		if err != nil {
-			return fmt.Errorf("using a new workspace: %w", err)
-		}
-		return nil
-	})
+	}
+	if namespace, err := core.Namespaces().Get(ctx, name, metav1.GetOptions{}); err == nil {
+		namespace.Spec.Finalizers = nil
+		_, _ = core.Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
+	}
 }
 
 func removeCheckWorkspaces(ctx context.Context, workspaces dynamic.ResourceInterface) error {

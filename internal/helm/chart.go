@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/cli"
@@ -33,26 +34,30 @@ type Source struct {
 	Username, Password   string
 }
 
-// Chart is one that has been fetched, with its dependencies.
+// Chart is one that has been fetched. It can be stored as JSON.
 type Chart struct {
-	// A chart is a folder or an archive.
-	dir     string
-	archive []byte
-	// fetched are the dependencies that the folder's charts/ lacks.
-	fetched []Chart
+	Files []File `json:"files"`
+	// Fetched are the dependencies that its charts/ lacks.
+	Fetched []Chart `json:"fetched,omitempty"`
+}
+
+// File is one of a chart's.
+type File struct {
+	Name string `json:"name"`
+	Data []byte `json:"data"`
 }
 
 // load returns a new copy, because Helm changes the chart that it is given.
-func (c Chart) load() (loaded *chartv2.Chart, err error) {
-	if c.dir != "" {
-		loaded, err = loader.LoadDir(c.dir)
-	} else {
-		loaded, err = loader.LoadArchive(bytes.NewReader(c.archive))
+func (c Chart) load() (*chartv2.Chart, error) {
+	var files []*archive.BufferedFile
+	for _, file := range c.Files {
+		files = append(files, &archive.BufferedFile{Name: file.Name, Data: file.Data})
 	}
+	loaded, err := loader.LoadFiles(files)
 	if err != nil {
 		return nil, err
 	}
-	for _, dependency := range c.fetched {
+	for _, dependency := range c.Fetched {
 		child, err := dependency.load()
 		if err != nil {
 			return nil, err
@@ -78,21 +83,12 @@ func fetch(source Source, depth int) (chart Chart, err error) {
 	if depth > maxDependencyDepth {
 		return chart, errors.New("the charts depend on each other in a circle")
 	}
-	if source.Repo != "" || strings.Contains(source.Chart, "://") {
-		chart.archive, err = download(source)
-	} else if info, statErr := os.Stat(source.Chart); errors.Is(statErr, fs.ErrNotExist) {
-		err = fmt.Errorf("there is no chart at %s; for one in a repository, give its URL as repo", source.Chart)
-	} else if statErr == nil && info.IsDir() {
-		chart.dir = source.Chart
-	} else {
-		chart.archive, err = os.ReadFile(source.Chart)
-	}
+	loaded, dir, err := open(source)
 	if err != nil {
 		return chart, err
 	}
-	loaded, err := chart.load()
-	if err != nil {
-		return chart, err
+	for _, file := range loaded.Raw {
+		chart.Files = append(chart.Files, File{file.Name, file.Data})
 	}
 	if loaded.Metadata.Type == "library" && depth == 0 {
 		return chart, fmt.Errorf("%s is a library chart, which cannot be installed", loaded.Name())
@@ -102,16 +98,35 @@ func fetch(source Source, depth int) (chart Chart, err error) {
 		if slices.ContainsFunc(loaded.Dependencies(), func(c *chartv2.Chart) bool { return c.Name() == wanted.Name }) {
 			continue
 		}
-		dependency, err := fetchDependency(chart.dir, loaded, *wanted, depth)
+		dependency, err := fetchDependency(dir, loaded, *wanted, depth)
 		if err != nil {
 			return chart, fmt.Errorf("dependency %s: %w", wanted.Name, err)
 		}
-		chart.fetched = append(chart.fetched, dependency)
+		chart.Fetched = append(chart.Fetched, dependency)
 		if loaded, err = chart.load(); err != nil {
 			return chart, err
 		}
 	}
 	return chart, nil
+}
+
+// open also returns the chart's folder, if it is one.
+func open(source Source) (loaded *chartv2.Chart, dir string, err error) {
+	var packed []byte
+	if source.Repo != "" || strings.Contains(source.Chart, "://") {
+		packed, err = download(source)
+	} else if info, statErr := os.Stat(source.Chart); errors.Is(statErr, fs.ErrNotExist) {
+		err = fmt.Errorf("there is no chart at %s; for one in a repository, give its URL as repo", source.Chart)
+	} else if statErr == nil && info.IsDir() {
+		loaded, err = loader.LoadDir(source.Chart)
+		return loaded, source.Chart, err
+	} else {
+		packed, err = os.ReadFile(source.Chart)
+	}
+	if err == nil {
+		loaded, err = loader.LoadArchive(bytes.NewReader(packed))
+	}
+	return loaded, "", err
 }
 
 func fetchDependency(dir string, parent *chartv2.Chart, wanted chartv2.Dependency, depth int) (Chart, error) {

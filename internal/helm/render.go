@@ -18,15 +18,25 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// Release is a chart with its values, under a name.
+// Release is a chart with its values, under a name. It can be stored as JSON.
 type Release struct {
-	Name, Namespace string
-	Chart           Chart
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Chart     Chart  `json:"chart"`
 	// Values merge left to right.
-	Values []map[string]any
+	Values []Values `json:"values"`
+}
+
+// Values have a shape that only their chart knows.
+type Values map[string]any
+
+// UnmarshalJSON keeps whole numbers whole.
+func (v *Values) UnmarshalJSON(data []byte) error {
+	return utiljson.Unmarshal(data, (*map[string]any)(v))
 }
 
 // Content is what a release holds, as YAML.

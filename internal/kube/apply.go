@@ -53,6 +53,35 @@ func (c *Client) Apply(ctx context.Context, manager string, objects ...Object) e
 	return nil
 }
 
+// ApplyInOrder is Apply for a workspace, which has no stages: each object is ready before the next is applied. One
+// that is turned down for lack of something later in the list gets its turn at the end.
+func (c *Client) ApplyInOrder(ctx context.Context, manager string, objects ...Object) error {
+	var putOff []Object
+	for _, o := range objects {
+		_, applied, err := c.applyOnce(ctx, o, metav1.ApplyOptions{FieldManager: manager})
+		if meta.IsNoMatchError(err) || apierrors.IsForbidden(err) && !immutable(err) {
+			putOff = append(putOff, o)
+		} else if err != nil || applied.GetDeletionTimestamp() != nil || (unit{ref: RefOf(o), live: applied, inWorkspace: true}).pending() != nil {
+			if err := c.applyAndAwait(ctx, manager, o); err != nil {
+				return err
+			}
+		}
+	}
+	for _, o := range putOff {
+		if err := c.applyAndAwait(ctx, manager, o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Client) applyAndAwait(ctx context.Context, manager string, o Object) error {
+	if err := c.Apply(ctx, manager, o); err != nil {
+		return err
+	}
+	return c.Await(ctx, Workload{Objects: []Ref{RefOf(o)}})
+}
+
 func (c *Client) apply(ctx context.Context, manager string, o Object) error {
 	giveUp := time.Now().Add(kindPatience)
 	return Until(ctx, func() error {
@@ -62,6 +91,10 @@ func (c *Client) apply(ctx context.Context, manager string, o Object) error {
 			return await.Final(fmt.Errorf("%w; add its CRD, or name the workload that installs it under needs", err))
 		case immutable(err):
 			return await.Final(fmt.Errorf("%w\nKubernetes cannot change that in place; delete the object, and up makes it again", err))
+		case c.inWorkspace && apierrors.IsForbidden(err) && time.Now().Before(giveUp):
+			// kcp says so of an export or a type that it has not seen yet.
+		case c.inWorkspace && apierrors.IsForbidden(err):
+			return await.Final(fmt.Errorf("%w\nIf that is about an APIExport or a WorkspaceType, check its path and name, and put what makes it under needs", err))
 		case refused(err):
 			return await.Final(err)
 		case err == nil && applied.GetDeletionTimestamp() != nil:
@@ -126,7 +159,7 @@ func refused(err error) bool {
 }
 
 func immutable(err error) bool {
-	return apierrors.IsInvalid(err) && slices.ContainsFunc([]string{"immutable", "may not change", "updates to statefulset spec", "cannot change"},
+	return (apierrors.IsInvalid(err) || apierrors.IsForbidden(err)) && slices.ContainsFunc([]string{"immutable", "may not change", "updates to statefulset spec", "cannot change"},
 		func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
 }
 

@@ -33,6 +33,8 @@ type Client struct {
 	metadata  metadata.Interface
 	discovery discovery.CachedDiscoveryInterface
 	mapper    *restmapper.DeferredDiscoveryRESTMapper
+	// In a workspace nothing runs pods, whatever its kinds are called.
+	inWorkspace bool
 }
 
 // NewClient returns a client without contacting the server. It goes by the context's name and never by the current
@@ -49,6 +51,17 @@ func NewClient(kubeconfig []byte, contextName string) (*Client, error) {
 	config.QPS = -1 // the server is ours, and has its own limits
 	config.UserAgent = FieldManager
 	config.WarningHandler = rest.NoWarnings{}
+	return newClient(config, false)
+}
+
+// Workspace returns a client for a workspace of the kcp that c talks to.
+func (c *Client) Workspace(path string) (*Client, error) {
+	config := c.Config()
+	config.Host += "/clusters/" + path
+	return newClient(config, true)
+}
+
+func newClient(config *rest.Config, inWorkspace bool) (*Client, error) {
 	typed, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -66,7 +79,7 @@ func NewClient(kubeconfig []byte, contextName string) (*Client, error) {
 		return nil, err
 	}
 	kinds := memory.NewMemCacheClient(typed.Discovery())
-	return &Client{typed, untyped, config, transport, names, kinds, restmapper.NewDeferredDiscoveryRESTMapper(kinds)}, nil
+	return &Client{typed, untyped, config, transport, names, kinds, restmapper.NewDeferredDiscoveryRESTMapper(kinds), inWorkspace}, nil
 }
 
 // Config returns how to reach the server, for libraries that make their own clients.

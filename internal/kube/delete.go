@@ -10,8 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"devstack/internal/await"
 )
@@ -41,7 +39,7 @@ func (c *Client) delete(ctx context.Context, ref Ref) error {
 	}
 	resource := c.clientFor(mapping, ref.Namespace)
 	propagation := metav1.DeletePropagationBackground
-	if ref.RunsPods() && ref.GroupKind() != podKind {
+	if ref.RunsPods() && ref.GroupKind() != podKind && !c.inWorkspace {
 		propagation = metav1.DeletePropagationForeground
 	}
 	return Until(ctx, func() error {
@@ -136,51 +134,4 @@ func (c *Client) Obsolete(ctx context.Context, refs, wanted []Ref) ([]Ref, error
 		}
 	}
 	return obsolete, err
-}
-
-// Occupant names an object that would go with a Namespace or a CRD, if there is one beside those that are leaving.
-func (c *Client) Occupant(ctx context.Context, ref Ref, leaving []Ref) (string, error) {
-	var found string
-	visit := func(inside Ref, object metav1.Object) {
-		leaves := slices.ContainsFunc(leaving, func(other Ref) bool {
-			return other.Name == inside.Name && other.GroupKind() == inside.GroupKind() && (inside.Namespace == "" || other.Namespace == inside.Namespace)
-		})
-		if found == "" && !leaves && object.GetDeletionTimestamp() == nil {
-			found = inside.String()
-		}
-	}
-	if ref.GroupKind() == Namespace {
-		err := c.eachObject(ctx, ref.Name, "", func(inside Ref, object metav1.Object) {
-			// A release's Secrets go with the release, whose other objects speak for it.
-			if len(object.GetOwnerReferences()) == 0 && !bookkeeping(inside) && (leaving == nil || object.GetLabels()["owner"] != "helm") {
-				visit(inside, object)
-			}
-		})
-		return found, err
-	}
-
-	definition, err := c.Get(ctx, ref)
-	if definition == nil {
-		return "", err
-	}
-	group, _, _ := unstructured.NestedString(definition.Object, "spec", "group")
-	kind, _, _ := unstructured.NestedString(definition.Object, "spec", "names", "kind")
-	mapping, err := c.mapping(ctx, schema.GroupKind{Group: group, Kind: kind})
-	if err != nil {
-		return "", err
-	}
-	list, err := c.Dynamic.Resource(mapping.Resource).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return "", err
-	}
-	for i := range list.Items {
-		visit(RefOf(&list.Items[i]), &list.Items[i])
-	}
-	return found, nil
-}
-
-// bookkeeping is what Kubernetes and controllers put into a namespace by themselves.
-func bookkeeping(ref Ref) bool {
-	return ref.Kind == "Endpoints" || ref.Kind == "Lease" ||
-		ref.Kind == "ServiceAccount" && ref.Name == "default" || ref.Kind == "ConfigMap" && ref.Name == "kube-root-ca.crt"
 }

@@ -29,7 +29,8 @@ type unit struct {
 	// pods go by their owners and not by labels, which somebody else's pods may share.
 	pods []corev1.Pod
 	// revisions has that of each ReplicaSet in the namespace.
-	revisions map[types.UID]string
+	revisions   map[types.UID]string
+	inWorkspace bool
 }
 
 type family struct {
@@ -49,7 +50,7 @@ func (c *Client) look(ctx context.Context, refs []Ref) ([]unit, error) {
 		at := place{ref.GroupKind(), ref.Namespace}
 		names[at] = append(names[at], ref.Name)
 		// Pods first: judged by a status older than itself, a new pod would look outdated.
-		if _, seen := families[ref.Namespace]; ref.RunsPods() && !seen {
+		if _, seen := families[ref.Namespace]; ref.RunsPods() && !seen && !c.inWorkspace {
 			var err error
 			if families[ref.Namespace], err = c.family(ctx, ref.Namespace); err != nil {
 				return nil, fmt.Errorf("listing the pods of %s: %w", ref, err)
@@ -66,7 +67,7 @@ func (c *Client) look(ctx context.Context, refs []Ref) ([]unit, error) {
 
 	units := make([]unit, len(refs))
 	for i, ref := range refs {
-		units[i] = unit{ref: ref, live: live[place{ref.GroupKind(), ref.Namespace}][ref.Name]}
+		units[i] = unit{ref: ref, live: live[place{ref.GroupKind(), ref.Namespace}][ref.Name], inWorkspace: c.inWorkspace}
 		if u := &units[i]; u.live != nil && ref.RunsPods() {
 			u.pods, u.revisions = families[ref.Namespace].pods[u.live.GetUID()], families[ref.Namespace].revisions
 		}

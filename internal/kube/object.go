@@ -127,6 +127,11 @@ func (r Ref) ExtendsAPI() bool {
 // Foundation reports whether it is a Namespace or a CRD, which other objects live in.
 func (r Ref) Foundation() bool { return r.GroupKind() == Namespace || r.GroupKind() == Definition }
 
+// Holds reports whether deleting the object deletes others, which may be somebody else's.
+func (r Ref) Holds() bool {
+	return r.Foundation() || r.GroupKind() == WorkspaceKind || r.GroupKind() == bindingKind
+}
+
 // Stage orders objects for applying: what pods need, then pods, then the webhooks that those serve, and last the custom
 // resources that the webhooks judge.
 func (r Ref) Stage() int {

@@ -78,6 +78,9 @@ func (u unit) failure() error {
 // pending is stricter than kstatus, to which a Job that has started is ready, and which trusts a controller's count of
 // pods that were deleted a moment ago.
 func (u unit) pending() error {
+	if u.inWorkspace && !u.ref.Foundation() {
+		return u.pendingInWorkspace()
+	}
 	switch u.ref.GroupKind() {
 	case claimKind:
 		return nil // kind binds it only when a pod uses it, and that pod is waited for
@@ -102,6 +105,10 @@ func (u unit) pending() error {
 			return err
 		}
 	}
+	return u.pendingByConvention()
+}
+
+func (u unit) pendingByConvention() error {
 	result, err := kstatus.Compute(u.live)
 	if err != nil || result.Status == kstatus.CurrentStatus {
 		return nil //nolint:nilerr // a status of another shape has no conditions to wait for

@@ -34,9 +34,9 @@ func (c *Client) sources(ctx context.Context, w Workload) []Source {
 	watched := map[ID]bool{}
 	for _, ref := range w.Objects {
 		kinds := []schema.GroupKind{ref.GroupKind(), podKind}
-		if ref.GroupKind() == Definition {
+		if ref.GroupKind() == Definition || c.inWorkspace && ref.ofKCP() {
 			kinds = kinds[:1]
-		} else if !ref.RunsPods() {
+		} else if !ref.RunsPods() || c.inWorkspace {
 			continue
 		}
 		for _, kind := range kinds {
@@ -57,6 +57,11 @@ func (c *Client) Await(ctx context.Context, w Workload) error { return c.await(c
 func (c *Client) Replace(ctx context.Context, w Workload) error { return c.await(ctx, w, true) }
 
 func (c *Client) await(ctx context.Context, w Workload, replace bool) error {
+	if c.inWorkspace {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, workspacePatience, fmt.Errorf("gave up after %s", workspacePatience))
+		defer cancel()
+	}
 	wait := waiter{Client: c, workload: w, replace: replace, left: w.Objects, patience: newPatience()}
 	return c.Explain(ctx, w, Until(ctx, func() error { return wait.attempt(ctx) }, c.sources(ctx, w)...))
 }

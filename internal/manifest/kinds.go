@@ -93,6 +93,8 @@ func NewScopes(objects []Object) Scopes {
 		"apiextensions.k8s.io":         {"CustomResourceDefinition"},
 		"apiregistration.k8s.io":       {"APIService"},
 		"certificates.k8s.io":          {"CertificateSigningRequest", "ClusterTrustBundle"},
+		"apis.kcp.io":                  {"APIBinding", "APIConversion", "APIExport", "APIExportEndpointSlice", "APIResourceSchema"},
+		"tenancy.kcp.io":               {"Workspace", "WorkspaceAuthenticationConfiguration", "WorkspaceType"},
 		"flowcontrol.apiserver.k8s.io": {"FlowSchema", "PriorityLevelConfiguration"},
 		"networking.k8s.io":            {"IngressClass", "IPAddress", "ServiceCIDR"},
 		"node.k8s.io":                  {"RuntimeClass"},

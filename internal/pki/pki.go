@@ -54,6 +54,12 @@ func (ca Pair) Client(user string, groups ...string) (Pair, error) {
 	return issue(leaf(pkix.Name{CommonName: user, Organization: groups}, x509.ExtKeyUsageClientAuth), &ca)
 }
 
+// Serves reports whether the certificate is good for a host name.
+func (p Pair) Serves(host string) bool {
+	parsed, err := tls.X509KeyPair([]byte(p.Cert), []byte(p.Key))
+	return err == nil && parsed.Leaf.VerifyHostname(host) == nil
+}
+
 // NewKey makes a private key without a certificate, in PEM.
 func NewKey() (string, error) {
 	_, encoded, err := newKey()

@@ -19,6 +19,9 @@ const (
 	maxWorkers   = 20
 	maxWorkloads = 200
 	maxReplicas  = 100
+	// Of kcp's workspaces and users together.
+	maxSeeds          = 200
+	maxWorkspaceDepth = 16
 	// MaxExposures is how many host ports workloads may have, all told.
 	MaxExposures = 64
 

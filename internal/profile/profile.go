@@ -90,44 +90,6 @@ type Record struct {
 	TTL int `json:"ttl,omitempty"`
 }
 
-// KCP describes the stack's kcp.
-type KCP struct {
-	// Off unless this is true.
-	Enabled bool `json:"enabled"`
-	// Pulled or built locally, by tag or digest.
-	Image string `json:"image,omitempty"`
-	// The port on 127.0.0.1. The default is a free one.
-	HostPort int `json:"hostPort,omitempty"`
-	// Who can follow the URLs that kcp publishes: host, cluster or both.
-	ReachFrom string `json:"reachFrom,omitempty"`
-	// Keeps a booted, empty kcp for the next reset.
-	Spare bool `json:"spare,omitempty"`
-	// Workspaces that up and reset make, by path.
-	Workspaces map[string]Workspace `json:"workspaces,omitempty"`
-	// Users with client certificates, by name.
-	Users map[string]User `json:"users,omitempty"`
-}
-
-// Workspace is one of kcp's, and what is in it.
-type Workspace struct {
-	// A workspace type's name, or path:name.
-	Type string `json:"type,omitempty"`
-	// Files and folders, applied in order.
-	Manifests []Path `json:"manifests,omitempty"`
-	// The workloads without which it would stay Initializing.
-	Needs []string `json:"needs,omitempty"`
-}
-
-// User is one of kcp's.
-type User struct {
-	// The groups in the user's certificate.
-	Groups []string `json:"groups,omitempty"`
-	// The user's roles, by workspace. Access is given to these workspaces alone.
-	ClusterRoles map[string][]string `json:"clusterRoles,omitempty"`
-	// The namespace/name of a Secret that gets the user's kubeconfig for pods.
-	Secret string `json:"secret,omitempty"`
-}
-
 // Path is written relative to the file that names it, and is absolute once loaded.
 type Path string
 

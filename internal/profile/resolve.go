@@ -28,9 +28,8 @@ func resolve(p *Profile, d *decoder) {
 	}
 	r.optional("name", p.Name, CheckName)
 	r.optional("cluster.image", p.Cluster.Image, CheckImage)
-	r.optional("kcp.image", p.KCP.Image, CheckImage)
-	r.oneOf("kcp.reachFrom", p.KCP.ReachFrom, "host", "cluster", "both")
 	r.zones(p)
+	r.kcp(&p.KCP)
 	r.workloads(p)
 	r.hostPorts(p)
 	r.checks(p)
@@ -38,14 +37,7 @@ func resolve(p *Profile, d *decoder) {
 
 // Unbuilt lists the fields given that belong to the format, but on which this version cannot act.
 func (p Profile) Unbuilt() []string {
-	given := map[string]bool{
-		"etcd.keys": len(p.Etcd.Keys) > 0, "dns.records": len(p.DNS.Records) > 0,
-		"kcp.reachFrom": p.KCP.ReachFrom != "", "kcp.spare": p.KCP.Spare,
-		"kcp.workspaces": len(p.KCP.Workspaces) > 0, "kcp.users": len(p.KCP.Users) > 0,
-	}
-	for name, w := range p.Workloads {
-		given["workloads."+name+".workspace"] = w.Workspace != ""
-	}
+	given := map[string]bool{"etcd.keys": len(p.Etcd.Keys) > 0, "dns.records": len(p.DNS.Records) > 0}
 	return slices.DeleteFunc(sortedKeys(given), func(field string) bool { return !given[field] })
 }
 

@@ -30,11 +30,16 @@ func (r resolver) workloads(p *Profile) {
 		path, w := "workloads."+name, p.Workloads[name]
 		if slices.Contains([]string{ClusterCheck, EtcdName, DNSName, KCPName}, name) {
 			r.problem(path, "this name is a built-in component's; choose another, such as my-%s", name)
+		} else if name == RootWorkspace {
+			r.problem(path, "under needs this name means kcp's workspace; choose another")
 		} else if len(name) > maxWorkloadName || len(validation.IsDNS1035Label(name)) > 0 {
 			r.problem(path, "a workload's name has at most %d lower-case letters, digits and hyphens, and begins with a letter", maxWorkloadName)
 		}
 		r.namespace(path+".namespace", w.Namespace)
 		r.exactlyOne(path, "headless", "manifests", "kustomize", "helm")
+		if w.Workspace != "" {
+			r.inWorkspace(p.KCP, path, w)
+		}
 		if w.Headless != nil {
 			r.headless(p, path+".headless", w.Headless)
 		}
@@ -127,42 +132,4 @@ func (e Expose) ServiceIn(standard string) (namespace, name string) {
 		return namespace, name
 	}
 	return standard, e.Service
-}
-
-func (r resolver) needs(p *Profile) {
-	graph, paths := map[string][]string{DNSName: nil}, map[string]string{}
-	off := map[string]bool{EtcdName: !p.Etcd.Enabled, KCPName: !p.KCP.Enabled}
-	graph[EtcdName], graph[KCPName] = nil, nil
-	for name, w := range p.Workloads {
-		graph[name], paths[name] = w.Needs, "workloads."+name+".needs"
-	}
-	for name, w := range p.KCP.Workspaces {
-		graph[name], paths[name] = w.Needs, "kcp.workspaces."+name+".needs"
-	}
-
-	done := map[string]bool{}
-	var visit func(trail []string)
-	visit = func(trail []string) {
-		name := trail[len(trail)-1]
-		if done[name] {
-			return
-		}
-		for i, needed := range graph[name] {
-			path := itemPath(paths[name], i)
-			switch _, known := graph[needed]; {
-			case !known:
-				r.unknown(path, "component", needed, sortedKeys(graph))
-			case off[needed]:
-				r.problem(path, "%s is off; set %[1]s.enabled to true", needed)
-			case slices.Contains(trail, needed):
-				r.problem(path, "needs goes in a circle: %s -> %s", strings.Join(trail[slices.Index(trail, needed):], " -> "), needed)
-			default:
-				visit(append(trail, needed))
-			}
-		}
-		done[name] = true
-	}
-	for _, name := range sortedKeys(graph) {
-		visit([]string{name})
-	}
 }

@@ -15,7 +15,7 @@ import (
 type Workload struct {
 	// For objects that name none. It is made if need be.
 	Namespace string `json:"namespace"`
-	// The components that must work before this one starts. Resetting one of them resets this one.
+	// The components and workspaces that must work before this one starts. Resetting one of them resets this one.
 	Needs    []string  `json:"needs,omitempty"`
 	Headless *Headless `json:"headless,omitempty"`
 	// Files and folders of Kubernetes objects.
@@ -33,7 +33,7 @@ type Workload struct {
 	Wait []Wait `json:"wait,omitempty"`
 	// If false, a reset leaves it alone unless it names it.
 	Reset bool `json:"reset"`
-	// A kcp workspace to install into, in place of the cluster.
+	// A kcp workspace to install into, in place of the cluster, and again after each reset.
 	Workspace string `json:"workspace,omitempty"`
 }
 
@@ -140,28 +140,6 @@ type Wait struct {
 	Object string `json:"object"`
 	// The default is the workload's.
 	Namespace string `json:"namespace,omitempty"`
-}
-
-// WorkloadNames lists the workloads so that each comes after those that it needs.
-func (p Profile) WorkloadNames() []string {
-	var names []string
-	visited := map[string]bool{}
-	var visit func(string)
-	visit = func(name string) {
-		w, exists := p.Workloads[name]
-		if !exists || visited[name] {
-			return
-		}
-		visited[name] = true
-		for _, needed := range w.Needs {
-			visit(needed)
-		}
-		names = append(names, name)
-	}
-	for _, name := range sortedKeys(p.Workloads) {
-		visit(name)
-	}
-	return names
 }
 
 // ServiceName returns the full DNS name of a headless workload.

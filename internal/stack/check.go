@@ -47,7 +47,7 @@ func (s Stack) Check(ctx context.Context) ([]CheckResult, error) {
 		results[0] = r.briefly(ctx, profile.ClusterCheck, kube.Workload{}, builtInPause, r.cluster.Check)
 	})
 	for i, p := range parts {
-		checks.Go(func() { results[1+i] = r.briefly(ctx, p.Name(), p.Workload(), builtInPause, p.Check) })
+		checks.Go(func() { results[1+i] = r.briefly(ctx, p.Name(), podsOf(p), builtInPause, r.withSeeds(p, p.Check)) })
 	}
 	for i, c := range own {
 		checks.Go(func() {

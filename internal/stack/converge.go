@@ -8,74 +8,185 @@ import (
 
 	"devstack/internal/await"
 	"devstack/internal/component"
+	"devstack/internal/kube"
 	"devstack/internal/profile"
 	"devstack/internal/progress"
 	"devstack/internal/workload"
 )
 
-// Not a name that a component or a check can have.
-const groundTask = ""
+// Not names that a component, a workspace or a check can have.
+const (
+	groundTask    = "the ground"
+	kcpGroundTask = "the ground in kcp"
+	usersTask     = "kcp's users"
+)
 
-// converge wipes the components named, starts the others, and returns once every check passes. Each goes ahead as soon
-// as what it needs works. prepare runs when the nodes are Ready, before any workload.
-func (r *Running) converge(ctx context.Context, wipe []string, prepare func(context.Context) error) error {
-	tasks := []await.Task{{Name: groundTask, Run: func(ctx context.Context) error {
-		if err := progress.Step(r.report, "Wait for the nodes", func() error { return r.cluster.Start(ctx) }); err != nil {
-			return fmt.Errorf("the cluster is not ready: %w", err)
-		}
-		return prepare(ctx)
-	}}}
+// A role that the last workload has just declared takes kcp a moment to learn.
+const usersPatience = 10 * time.Second
+
+// pass is one walk through a stack, by up or by reset.
+type pass struct {
+	*Running
+	// wipe names the components to wipe. The others are started.
+	wipe []string
+	// prepare runs when the nodes are Ready, before any workload, and prepareKCP when kcp works, before any workspace.
+	// They are for up alone.
+	prepare, prepareKCP func(context.Context) error
+
+	kcpInstance string
+	// newKCP means that what needs kcp was sown or started for another instance.
+	newKCP bool
+}
+
+// converge returns once every check passes. Each component goes ahead as soon as what it needs works.
+func (p *pass) converge(ctx context.Context) error {
+	tasks := []await.Task{{Name: groundTask, Run: p.layGround}}
 	// The cluster's check comes after the workloads, one of which may be the webhook that admits pods.
-	beforeCluster, beforeChecks := []string{groundTask}, []string{}
-	for _, p := range r.parts() {
-		needs := r.needs(p.Name())
-		if _, own := p.(*workload.Workload); own {
+	beforeCluster := []string{groundTask}
+	for _, part := range p.parts() {
+		needs := slices.Clone(p.needs[part.Name()])
+		if _, own := part.(*workload.Workload); own {
 			// Any pod may look a name up, and CoreDNS may be about to be replaced.
-			needs, beforeCluster = append(needs, groundTask, component.DNSName), append(beforeCluster, p.Name())
+			needs, beforeCluster = append(needs, groundTask, component.DNSName), append(beforeCluster, part.Name())
+			if slices.Contains(needs, component.KCPName) {
+				needs = append(needs, kcpGroundTask)
+			}
 		}
-		beforeChecks = append(beforeChecks, p.Name())
-		tasks = append(tasks, await.Task{Name: p.Name(), Needs: needs, Run: func(ctx context.Context) error {
-			return r.bringUp(ctx, p, slices.Contains(wipe, p.Name()))
-		}})
+		tasks = append(tasks, await.Task{Name: part.Name(), Needs: needs, Run: func(ctx context.Context) error { return p.bringUp(ctx, part) }})
 	}
+	if p.kcp.Config.Enabled {
+		tasks = append(tasks, p.seedTasks(names(tasks))...)
+	}
+	beforeChecks := names(tasks)
 	tasks = append(tasks, await.Task{Name: profile.ClusterCheck, Needs: beforeCluster, Run: func(ctx context.Context) error {
-		if err := r.untilPassed(ctx, profile.ClusterCheck, builtInPause, r.cluster.Check); err != nil {
+		if err := p.untilPassed(ctx, profile.ClusterCheck, builtInPause, p.cluster.Check); err != nil {
 			return fmt.Errorf("the cluster is not ready: %w", err)
 		}
 		return nil
 	}})
-	for _, c := range r.ownChecks() {
+	for _, c := range p.ownChecks() {
 		tasks = append(tasks, await.Task{Name: "check " + c.name, Needs: beforeChecks, Run: func(ctx context.Context) error {
 			limited, cancel := c.limit(ctx)
 			defer cancel()
-			if err := r.untilPassed(limited, c.name, ownCheckPause, c.Run); err != nil {
-				return fmt.Errorf("check %s failed: %w", c.name, r.kube.Explain(ctx, c.About(), err))
+			if err := p.untilPassed(limited, c.name, ownCheckPause, c.Run); err != nil {
+				return fmt.Errorf("check %s failed: %w", c.name, p.kube.Explain(ctx, c.About(), err))
 			}
 			return nil
 		}})
 	}
-	return await.Graph(ctx, tasks...)
+	if err := await.Graph(ctx, tasks...); err != nil || !p.kcp.Config.Enabled {
+		return err
+	}
+	if err := p.noteKCPInstance(); err != nil {
+		return err
+	}
+	return p.kcp.BootSpare(ctx)
 }
 
-func (r *Running) bringUp(ctx context.Context, p part, wipe bool) error {
-	title, work := "Wait for ", p.Start
-	w, own := p.(*workload.Workload)
+func names(tasks []await.Task) []string {
+	var all []string
+	for _, task := range tasks {
+		all = append(all, task.Name)
+	}
+	return all
+}
+
+func (p *pass) layGround(ctx context.Context) error {
+	if err := progress.Step(p.report, "Wait for the nodes", func() error { return p.cluster.Start(ctx) }); err != nil {
+		return fmt.Errorf("the cluster is not ready: %w", err)
+	}
+	if p.prepare == nil {
+		return nil
+	}
+	return p.prepare(ctx)
+}
+
+func (p *pass) bringUp(ctx context.Context, part part) error {
+	title, work := "Wait for ", part.Start
+	w, own := part.(*workload.Workload)
+	wipe := slices.Contains(p.wipe, part.Name())
+	// In this order, since only what follows kcp has waited for newKCP to be set.
+	stale := own && slices.Contains(p.followKCP, part.Name()) && p.newKCP
 	switch {
+	case own && w.InWorkspace() && (wipe || stale):
+		title, work = "Install ", w.Wipe
 	case own && wipe:
-		title, work = "Restart ", p.Wipe
+		title, work = "Restart ", w.Wipe
+	case stale && w.WasThere():
+		title, work = "Restart ", w.Restart
 	case wipe:
-		title, work = "Wipe ", p.Wipe
+		title, work = "Wipe ", part.Wipe
 	case own && w.Declared():
 		title = "Install "
 	}
-	err := progress.Step(r.report, title+p.Name(), func() error { return work(ctx) })
+	err := progress.Step(p.report, title+part.Name(), func() error { return work(ctx) })
 	if err == nil {
-		err = r.untilPassed(ctx, p.Name(), builtInPause, p.Check)
+		err = p.untilPassed(ctx, part.Name(), builtInPause, part.Check)
 	}
 	if err != nil {
-		return fmt.Errorf("%s is not ready: %w", p.Name(), r.kube.Explain(ctx, p.Workload(), err))
+		return fmt.Errorf("%s is not ready: %w", part.Name(), p.kube.Explain(ctx, podsOf(part), err))
 	}
 	return nil
+}
+
+// podsOf returns what runs a component in the cluster.
+func podsOf(p part) kube.Workload {
+	if w, own := p.(*workload.Workload); own && w.InWorkspace() {
+		return kube.Workload{}
+	}
+	return p.Workload()
+}
+
+// seedTasks are those for kcp's workspaces and users. The users come last, since any of others may declare their roles.
+func (p *pass) seedTasks(others []string) []await.Task {
+	tasks := []await.Task{{Name: kcpGroundTask, Needs: []string{groundTask, component.KCPName}, Run: p.layKCPGround}}
+	for _, w := range p.seeded() {
+		tasks = append(tasks, await.Task{Name: w.Path, Needs: append([]string{kcpGroundTask}, p.needs[w.Path]...), Run: func(ctx context.Context) error {
+			if err := p.sow(ctx, w); err != nil {
+				return fmt.Errorf("workspace %s is not ready: %w", w.Path, err)
+			}
+			return nil
+		}})
+	}
+	if len(p.kcp.Config.Users) == 0 {
+		return tasks
+	}
+	return append(tasks, await.Task{Name: usersTask, Needs: append(names(tasks), others...), Run: func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeoutCause(ctx, usersPatience, fmt.Errorf("gave up after %s", usersPatience))
+		defer cancel()
+		return p.untilPassed(ctx, usersTask, builtInPause, p.kcp.CheckUsers)
+	}})
+}
+
+func (p *pass) layKCPGround(ctx context.Context) (err error) {
+	if p.kcpInstance, err = p.kcp.Instance(ctx); err != nil {
+		return err
+	}
+	p.newKCP = p.rec.KCP.StartedFor != p.kcpInstance
+	if p.rec.KCP.StartedFor == "" {
+		// Nothing has been started for any, and from here on something may be.
+		if err := p.noteKCPInstance(); err != nil {
+			return err
+		}
+	}
+	if p.prepareKCP == nil {
+		return nil
+	}
+	return p.prepareKCP(ctx)
+}
+
+func (p *pass) noteKCPInstance() error {
+	return p.update(func(rec *record) { rec.KCP.StartedFor = p.kcpInstance })
+}
+
+func (p *pass) sow(ctx context.Context, w *workload.Workspace) error {
+	switch {
+	case w.Empty():
+		return nil
+	case p.newKCP || p.prepareKCP != nil:
+		return progress.Step(p.report, "Seed "+w.Path, func() error { return w.Sow(ctx) })
+	}
+	return p.untilPassed(ctx, w.Path, builtInPause, w.Check)
 }
 
 func (r *Running) untilPassed(ctx context.Context, name string, pause time.Duration, check func(context.Context) error) error {

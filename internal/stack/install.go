@@ -2,7 +2,6 @@ package stack
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"devstack/internal/await"
@@ -23,28 +22,40 @@ func (r *Running) install(ctx context.Context, set workload.Set) error {
 	if err != nil {
 		return err
 	}
-	err = r.converge(ctx, nil, func(ctx context.Context) error {
-		if err := r.keepBaseline(ctx); err != nil {
-			return err
-		}
-		// First, since what has left may hold a name or a port that something new needs.
-		if err := r.prune(ctx, wanted, false); err != nil || len(set.Foundation) == 0 {
-			return err
-		}
-		return progress.Step(r.report, "Apply namespaces and CRDs", func() error {
-			if err := r.kube.Apply(ctx, kube.FieldManager, set.Foundation...); err != nil {
-				return err
-			}
-			return r.kube.Await(ctx, kube.Workload{Objects: kube.Refs(set.Foundation)})
-		})
-	})
+	err = (&pass{
+		Running:    r,
+		prepare:    func(ctx context.Context) error { return r.prepareCluster(ctx, set, wanted) },
+		prepareKCP: func(ctx context.Context) error { return r.pruneWorkspaces(ctx, set) },
+	}).converge(ctx)
 	if err == nil && slices.ContainsFunc(without(r.rec.Inventory, wanted), kube.Ref.Storage) {
-		err = r.prune(ctx, wanted, true)
+		err = r.inCluster().prune(ctx, wanted, true)
 	}
 	if err != nil {
 		return err
 	}
 	return r.update(func(rec *record) { rec.Phase = installed })
+}
+
+func (r *Running) prepareCluster(ctx context.Context, set workload.Set, wanted []kube.Ref) error {
+	if err := r.keepBaseline(ctx); err != nil {
+		return err
+	}
+	// First, since what has left may hold a name or a port that something new needs.
+	if err := r.inCluster().prune(ctx, wanted, false); err != nil {
+		return err
+	}
+	if len(set.Foundation) > 0 {
+		err := progress.Step(r.report, "Apply namespaces and CRDs", func() error {
+			if err := r.kube.Apply(ctx, kube.FieldManager, set.Foundation...); err != nil {
+				return err
+			}
+			return r.kube.Await(ctx, kube.Workload{Objects: kube.Refs(set.Foundation)})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return r.applyUserSecrets(ctx)
 }
 
 // update changes the record and saves it, from any goroutine.
@@ -58,15 +69,14 @@ func (r *Running) update(change func(*record)) error {
 // declare tells the workloads what their files say, and puts that into the record.
 func (r *Running) declare(ctx context.Context, set workload.Set, load workload.ImageLoader) error {
 	for _, before := range r.rec.Workloads {
-		r.earlier.Objects = append(r.earlier.Objects, before.Objects...)
+		if before.Source == nil {
+			r.earlier.Objects = append(r.earlier.Objects, before.Objects...)
+		}
 	}
 	records := map[string]workload.Record{}
 	for i, w := range r.workloads {
 		var err error
-		records[w.Name()], err = w.Declare(ctx, set.Workloads[i], load, func(later workload.Record) error {
-			return r.update(func(rec *record) { rec.Workloads[w.Name()] = later })
-		})
-		if err != nil {
+		if records[w.Name()], err = w.Declare(ctx, set.Workloads[i], load); err != nil {
 			return err
 		}
 	}
@@ -86,8 +96,12 @@ func (r *Running) wanted(ctx context.Context, set workload.Set) (objects []kube.
 		}
 		objects = append(objects, own...)
 	}
-	inventory = kube.Refs(slices.Concat(objects, set.Foundation))
-	for _, d := range set.Workloads {
+	secrets, err := r.kcp.UserSecrets()
+	if err != nil {
+		return nil, nil, err
+	}
+	inventory = kube.Refs(slices.Concat(objects, set.Foundation, secrets))
+	for _, d := range set.In("") {
 		inventory = append(inventory, d.Inventory(r.rec.Exposed)...)
 	}
 	return objects, inventory, nil
@@ -99,10 +113,17 @@ func (r *Running) applyBuiltIns(ctx context.Context, set workload.Set) ([]kube.R
 	if err != nil {
 		return nil, err
 	}
-	if err := r.update(func(rec *record) { rec.Inventory = append(without(rec.Inventory, wanted), wanted...) }); err != nil {
+	if err := r.writeKCPFiles(); err != nil {
 		return nil, err
 	}
-	if err := r.writeKCPKubeconfig(); err != nil {
+	err = r.update(func(rec *record) {
+		rec.Inventory = append(without(rec.Inventory, wanted), wanted...)
+		for _, w := range r.seeded() {
+			inside := set.WorkspaceInventory(r.kcp.Config, w.Path)
+			rec.KCP.setInventory(w.Path, append(without(rec.KCP.Inventories[w.Path], inside), inside...))
+		}
+	})
+	if err != nil {
 		return nil, err
 	}
 	if r.etcd.Config.Enabled {
@@ -126,16 +147,4 @@ func (r *Running) keepBaseline(ctx context.Context) error {
 		return err
 	}
 	return state.Save(r.dir, baselineFile, objects)
-}
-
-func (s Stack) ensureKCPKeys() error {
-	keys, err := state.Load[component.KCPKeys](s.dir, kcpKeysFile)
-	if keys != nil || err != nil && !errors.Is(err, state.ErrDamaged) {
-		return err
-	}
-	fresh, err := component.NewKCPKeys()
-	if err != nil {
-		return err
-	}
-	return state.Save(s.dir, kcpKeysFile, fresh)
 }

@@ -1,10 +1,14 @@
 package stack
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"devstack/internal/kubeconfig"
+	"devstack/internal/problem"
+	"devstack/internal/profile"
 	"devstack/internal/state"
 )
 
@@ -16,41 +20,58 @@ func (s Stack) contextName(kcp bool) string {
 	return "kind-" + s.name
 }
 
-// Kubeconfig returns the cluster's kubeconfig, or kcp's.
-func (s Stack) Kubeconfig(kcp bool) ([]byte, error) {
+// KubeconfigRequest says which kubeconfig is wanted. A user or a workspace means kcp's.
+type KubeconfigRequest struct {
+	KCP             bool
+	User, Workspace string
+}
+
+// Kubeconfig returns one for the host, and the name of its context.
+func (s Stack) Kubeconfig(request KubeconfigRequest) (content []byte, contextName string, err error) {
 	rec, err := s.createdRecord()
 	switch {
 	case err != nil:
-		return nil, err
-	case !kcp:
-		return s.readFile(kubeconfigFile)
+		return nil, "", err
+	case request == KubeconfigRequest{}:
+		content, err = s.readFile(kubeconfigFile)
+		return content, s.contextName(false), err
 	case !rec.Given.Profile.KCP.Enabled:
-		return nil, refuse("stack %s has no kcp; %s adds it", s.name, s.command("up --set kcp.enabled=true"))
+		return nil, "", refuse("stack %s has no kcp; %s adds it", s.name, s.command("up --set kcp.enabled=true"))
 	}
-	return s.readFile(kcpKubeconfigFile)
-}
 
-func (r *Running) writeKCPKubeconfig() error {
-	if !r.kcp.Config.Enabled {
-		return r.dir.Delete(kcpKubeconfigFile)
+	kcp := s.assemble(rec, nil).kcp
+	user, known := kcp.Config.Users[request.User]
+	if request.User != "" && !known {
+		return nil, "", refuse("stack %s has no user %q under kcp.users; %s", s.name, request.User,
+			problem.Suggest(request.User, slices.Sorted(maps.Keys(kcp.Config.Users))))
 	}
-	content, err := r.kcp.Kubeconfig()
-	if err != nil {
-		return err
+	workspace := cmp.Or(request.Workspace, user.Home())
+	if err := profile.CheckWorkspacePath(workspace); err != nil {
+		return nil, "", Refusal{err}
 	}
-	return r.dir.Write(kcpKubeconfigFile, content)
+	if contextName = s.contextName(true); workspace != profile.RootWorkspace {
+		contextName += "/" + workspace
+	}
+	if known {
+		contextName = request.User + "@" + contextName
+	}
+	if kcp.Keys, err = s.kcpKeys(); err != nil {
+		return nil, "", err
+	}
+	content, err = kcp.Kubeconfig(contextName, request.User, workspace)
+	return content, contextName, err
 }
 
 // MergeKubeconfig adds a context to the user's own kubeconfig, from which down removes it. kubeconfigVariable is the
 // value of KUBECONFIG, where a stack's own file does not count as the user's.
-func (s Stack) MergeKubeconfig(ctx context.Context, kcp bool, kubeconfigVariable string) (merged kubeconfig.Merged, err error) {
+func (s Stack) MergeKubeconfig(ctx context.Context, request KubeconfigRequest, kubeconfigVariable string) (merged kubeconfig.Merged, err error) {
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return merged, err
 	}
 	defer unlock()
 
-	content, err := s.Kubeconfig(kcp)
+	content, contextName, err := s.Kubeconfig(request)
 	if err != nil {
 		return merged, err
 	}
@@ -62,7 +83,7 @@ func (s Stack) MergeKubeconfig(ctx context.Context, kcp bool, kubeconfigVariable
 	if err != nil {
 		return merged, err
 	}
-	if merged, err = kubeconfig.Merge(ctx, path, content, s.contextName(kcp)); err != nil || slices.Contains(merges, merged) {
+	if merged, err = kubeconfig.Merge(ctx, path, content, contextName); err != nil || slices.Contains(merges, merged) {
 		return merged, err
 	}
 	return merged, state.Save(s.dir, mergesFile, append(merges, merged))

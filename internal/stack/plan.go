@@ -71,11 +71,19 @@ func (s Stack) planNewCluster(ctx context.Context, in intent, plan *Plan) error 
 		plan.add(kube.Create, "component "+b.Name())
 	}
 	refs := kube.Refs(in.set.Foundation)
-	for _, d := range in.set.Workloads {
+	for _, name := range slices.Sorted(maps.Keys(p.KCP.Users)) {
+		if user := p.KCP.Users[name]; p.KCP.Enabled && user.Secret != "" {
+			refs = append(refs, component.SecretRef(user))
+		}
+	}
+	for _, d := range in.set.In("") {
 		refs = append(refs, d.Inventory(r.rec.Exposed)...)
 	}
 	for _, ref := range refs {
 		plan.add(kube.Create, ref)
+	}
+	for _, path := range p.KCP.WorkspacePaths() {
+		planNewWorkspace(in, path, plan)
 	}
 	return nil
 }
@@ -84,9 +92,11 @@ func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 	rec, before, p := *in.previous, in.previous.Given.Profile, in.given.Profile
 	rec.Given = in.given
 	rec.Exposed, _ = rec.Cluster.Ports.assign(p, rec.Exposed)
-	// A kcp that is new has no keys yet, and so no objects to compare.
-	rec.Given.Profile.KCP.Enabled = p.KCP.Enabled && before.KCP.Enabled
-	r, err := s.connect(&rec)
+	keys, err := s.adoptKCP(&rec, in)
+	if err != nil {
+		return err
+	}
+	r, err := s.connectWith(&rec, keys)
 	if err != nil {
 		return err
 	}
@@ -100,17 +110,13 @@ func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 	if err != nil {
 		return err
 	}
-	leaving, err := r.leaving(ctx, wanted)
-	if err != nil {
-		return err
-	}
-	if err := r.planRemovals(ctx, leaving, plan); err != nil {
+	if err := r.inCluster().planRemovals(ctx, wanted, plan); err != nil {
 		return err
 	}
 	if p.KCP.Enabled && !before.KCP.Enabled {
 		plan.add(kube.Create, "component "+component.KCPName)
 	}
-	if !slices.Equal(before.DNS.Zones, p.DNS.Zones) || before.Etcd.ClusterIP != p.Etcd.ClusterIP {
+	if !slices.Equal(before.DNS.Zones, p.DNS.Zones) || before.Etcd.ClusterIP != p.Etcd.ClusterIP || in.previous.KCP.Reach.Name != in.reach.Name {
 		plan.add(kube.Update, "the zones in CoreDNS's Corefile")
 	}
 
@@ -119,21 +125,79 @@ func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 		changes[r.etcd.Service()] = kube.Replace
 		objects = slices.DeleteFunc(objects, func(o kube.Object) bool { return kube.RefOf(o) == r.etcd.Service() })
 	}
-	found, err := workload.PreviewObjects(ctx, r.kube, kube.FieldManager, slices.Concat(objects, in.set.Foundation))
-	for i := 0; err == nil; i++ {
-		if maps.Copy(changes, found); i == len(r.workloads) {
-			break
+	secrets, err := r.kcp.UserSecrets()
+	if err != nil {
+		return err
+	}
+	if err := r.inCluster().planUpdates(ctx, slices.Concat(objects, in.set.Foundation, secrets), wanted, changes, plan); err != nil {
+		return err
+	}
+	return r.planWorkspaces(ctx, in, changes[r.kcp.Workload().Objects[0]] == kube.Unchanged, plan)
+}
+
+// planUpdates compares the objects, and those of the place's workloads, and adds what it finds to changes.
+func (p place) planUpdates(ctx context.Context, objects []kube.Object, wanted []kube.Ref, changes workload.Changes, plan *Plan) error {
+	found, err := workload.PreviewObjects(ctx, p.client, kube.FieldManager, objects)
+	maps.Copy(changes, found)
+	for _, w := range p.workloads {
+		if err == nil && p.rec.Given.Profile.Workloads[w.Name()].Workspace == p.path {
+			found, err = w.Preview(ctx)
+			maps.Copy(changes, found)
 		}
-		found, err = r.workloads[i].Preview(ctx)
 	}
 	for _, ref := range wanted {
 		if change, changed := changes[ref]; changed {
-			plan.add(change, ref)
+			plan.add(change, p.describe(ref))
 		} else {
 			plan.Unchanged++
 		}
 	}
 	return err
+}
+
+// planWorkspaces takes a kcp whose pod does not stay for an empty one.
+func (r *Running) planWorkspaces(ctx context.Context, in intent, podStays bool, plan *Plan) error {
+	if podStays && r.kcp.Config.Enabled {
+		if err := r.kcp.Probe(ctx); err != nil {
+			plan.add("wait for", "kcp, which must answer before its workspaces can be compared")
+			return nil //nolint:nilerr // up would wait too
+		}
+		if err := r.eachStocked(ctx, in.set, func(p place, wanted []kube.Ref) error { return p.planRemovals(ctx, wanted, plan) }); err != nil {
+			return err
+		}
+	}
+	open := map[string]bool{}
+	for _, w := range r.seeded() {
+		if podStays {
+			var err error
+			if open[w.Path], err = w.Open(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	for _, w := range r.seeded() {
+		if !open[w.Path] {
+			planNewWorkspace(in, w.Path, plan)
+			continue
+		}
+		wanted, changes := in.set.WorkspaceInventory(r.kcp.Config, w.Path), workload.Changes{}
+		for _, ref := range wanted {
+			if isOpen, declared := open[w.Path+":"+ref.Name]; ref.GroupKind() == kube.WorkspaceKind && declared && !isOpen {
+				changes[ref] = kube.Create
+			}
+		}
+		here := place{Running: r, client: w.Client, path: w.Path}
+		if err := here.planUpdates(ctx, slices.Concat(w.Seed.Foundation, w.Seed.Objects), wanted, changes, plan); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func planNewWorkspace(in intent, path string, plan *Plan) {
+	for _, ref := range in.set.WorkspaceInventory(in.given.Profile.KCP, path) {
+		plan.add(kube.Create, place{path: path}.describe(ref))
+	}
 }
 
 // planImages also declares the workloads, with the images as they would be loaded.
@@ -159,21 +223,29 @@ func (r *Running) planImages(ctx context.Context, in intent, plan *Plan) error {
 	}))
 }
 
-func (r *Running) planRemovals(ctx context.Context, leaving []kube.Ref, plan *Plan) error {
+func (p place) planRemovals(ctx context.Context, wanted []kube.Ref, plan *Plan) error {
+	leaving, err := p.leaving(ctx, wanted)
+	if err != nil {
+		return err
+	}
 	going := slices.Clone(leaving)
 	for _, ref := range leaving {
 		if workload.IsRelease(ref) {
-			objects, err := workload.ReleaseObjects(ctx, r.kube, ref)
+			objects, err := workload.ReleaseObjects(ctx, p.client, ref)
 			if going = append(going, objects...); err != nil {
 				return err
 			}
 		}
 	}
 	for _, ref := range leaving {
-		if reason := r.reasonToKeep(ctx, ref, going); reason != "" {
-			plan.add("keep", fmt.Sprintf("%s, although it has left the profile: %s", ref, reason))
+		alsoGoing := going
+		if ref.GroupKind() == kube.WorkspaceKind {
+			alsoGoing = p.rec.KCP.Inventories[p.path+":"+ref.Name]
+		}
+		if reason := p.reasonToKeep(ctx, ref, alsoGoing); reason != "" {
+			plan.add("keep", fmt.Sprintf("%s, although it has left the profile: %s", p.describe(ref), reason))
 		} else {
-			plan.add("delete", ref)
+			plan.add("delete", p.describe(ref))
 		}
 	}
 	return nil

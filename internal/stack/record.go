@@ -47,6 +47,7 @@ type record struct {
 	// Exposed has the spare ports that are in use, by variable.
 	Exposed   map[string][]component.Port `json:"exposed,omitempty"`
 	Workloads map[string]workload.Record  `json:"workloads,omitempty"`
+	KCP       kcpRecord                   `json:"kcp,omitzero"`
 }
 
 // clusterRecord is what only a new cluster can change.

@@ -30,12 +30,14 @@ func (s Stack) Reset(ctx context.Context, names []string, dryRun bool) (ResetRes
 	if err != nil {
 		return ResetResult{}, err
 	}
-	result := ResetResult{Status: r.checkedStatus()}
+	result := ResetResult{}
 	holds := map[string]string{component.EtcdName: "etcd keys", component.DNSName: "DNS records", component.KCPName: "kcp workspaces"}
 	for _, p := range r.parts() {
 		what, builtIn := holds[p.Name()]
 		wiped := slices.Contains(wipe, p.Name())
-		if !builtIn {
+		if workspace := r.rec.Given.Profile.Workloads[p.Name()].Workspace; workspace != "" {
+			what, wiped = p.Name()+" in "+workspace, slices.Contains(wipe, workspace)
+		} else if !builtIn {
 			what = "the pods of " + p.Name()
 			if wipeable, err := p.(*workload.Workload).Wipeable(ctx); err != nil {
 				return ResetResult{}, err
@@ -55,7 +57,7 @@ func (s Stack) Reset(ctx context.Context, names []string, dryRun bool) (ResetRes
 	}
 
 	err = await.Each(ctx, r.workloads, func(ctx context.Context, w *workload.Workload) error {
-		if !slices.Contains(wipe, w.Name()) {
+		if !slices.Contains(wipe, w.Name()) || w.InWorkspace() {
 			return nil
 		}
 		if err := progress.Step(r.report, "Stop "+w.Name(), func() error { return w.Stop(ctx) }); err != nil {
@@ -64,11 +66,12 @@ func (s Stack) Reset(ctx context.Context, names []string, dryRun bool) (ResetRes
 		return nil
 	})
 	if err == nil {
-		err = r.converge(ctx, wipe, func(context.Context) error { return nil })
+		err = (&pass{Running: r, wipe: wipe}).converge(ctx)
 	}
 	if err != nil {
 		return ResetResult{}, fmt.Errorf("%w\nIf something of the stack's was changed or deleted, %s restores it", err, s.command("up"))
 	}
+	result.Status = r.checkedStatus(ctx)
 	return result, nil
 }
 
@@ -78,13 +81,29 @@ func (r *Running) toWipe(names []string) ([]string, error) {
 			return nil, err
 		}
 	}
-	var wipe []string
+	if len(names) > 0 {
+		return r.followers(names), nil
+	}
 	for _, p := range r.parts() {
-		w, own := r.rec.Given.Profile.Workloads[p.Name()]
-		follows := len(names) == 0 || slices.ContainsFunc(r.needs(p.Name()), func(needed string) bool { return slices.Contains(wipe, needed) })
-		if slices.Contains(names, p.Name()) || follows && (!own || w.Reset) {
-			wipe = append(wipe, p.Name())
+		if w, own := r.rec.Given.Profile.Workloads[p.Name()]; !own || w.Reset {
+			names = append(names, p.Name())
 		}
 	}
-	return wipe, nil
+	return r.followers(names), nil
+}
+
+// followers adds what a wipe of the components takes along. All that is in kcp goes with kcp, and with nothing else.
+func (r *Running) followers(names []string) []string {
+	p, wiped := r.rec.Given.Profile, slices.Clone(names)
+	if slices.Contains(names, component.KCPName) {
+		wiped = append(wiped, p.KCP.WorkspacePaths()...)
+	}
+	for _, part := range r.parts() {
+		w, own := p.Workloads[part.Name()]
+		follows := slices.ContainsFunc(r.needs[part.Name()], func(needed string) bool { return slices.Contains(wiped, needed) })
+		if follows && (!own || w.Reset) || slices.Contains(wiped, w.Workspace) {
+			wiped = append(wiped, part.Name())
+		}
+	}
+	return wiped
 }

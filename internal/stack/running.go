@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 
 	"devstack/internal/component"
 	"devstack/internal/kind"
 	"devstack/internal/kube"
-	"devstack/internal/state"
 	"devstack/internal/workload"
 )
 
@@ -47,8 +45,13 @@ type Running struct {
 	cluster   component.Cluster
 	etcd      component.Etcd
 	dns       component.DNS
-	kcp       component.KCP
+	kcp       *component.KCP
 	workloads []*workload.Workload
+	// workspaces are by path.
+	workspaces map[string]*workload.Workspace
+	// needs has what each component and workspace waits for, and followKCP those that a wipe of kcp takes along.
+	needs     map[string][]string
+	followKCP []string
 	// earlier has the objects of the workloads as they were before this up.
 	earlier kube.Workload
 }
@@ -73,6 +76,17 @@ func (s Stack) Open(ctx context.Context) (*Running, error) {
 
 // connect reads the stack's files and contacts nothing.
 func (s Stack) connect(rec *record) (*Running, error) {
+	var keys component.KCPKeys
+	if rec.Given.Profile.KCP.Enabled {
+		var err error
+		if keys, err = s.kcpKeys(); err != nil {
+			return nil, err
+		}
+	}
+	return s.connectWith(rec, keys)
+}
+
+func (s Stack) connectWith(rec *record, keys component.KCPKeys) (*Running, error) {
 	kubeconfig, err := s.readFile(kubeconfigFile)
 	if err != nil {
 		return nil, err
@@ -82,29 +96,39 @@ func (s Stack) connect(rec *record) (*Running, error) {
 		return nil, fmt.Errorf("%w; %s writes it again", err, s.command("up"))
 	}
 	r := s.assemble(rec, client)
-	if r.kcp.Config.Enabled {
-		keys, err := state.Load[component.KCPKeys](s.dir, kcpKeysFile)
-		if err != nil {
+	if r.kcp.Keys = keys; r.kcp.Config.Enabled {
+		if r.kcp.Server, err = r.kcp.Client(""); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.dir.Path(kcpKeysFile), err)
+		}
+	}
+	p := rec.Given.Profile
+	for _, path := range p.KCP.WorkspacePaths() {
+		if _, err := r.workspace(path); err != nil {
 			return nil, err
 		}
-		if keys == nil {
-			return nil, fmt.Errorf("%s is missing; %s makes new keys", s.dir.Path(kcpKeysFile), s.command("up"))
-		}
-		r.kcp.Keys = *keys
 	}
+	for _, name := range p.WorkloadNames() {
+		site := workload.Site{Kube: client, DNS: r.dns, Ports: r.ports(), Save: func(later workload.Record) error {
+			return r.update(func(rec *record) { rec.Workloads[name] = later })
+		}}
+		if workspace, inKCP := r.workspaces[p.Workloads[name].Workspace]; inKCP {
+			site.Kube = workspace.Client
+		}
+		r.workloads = append(r.workloads, workload.New(name, p, site, rec.Workloads[name]))
+	}
+	r.followKCP = r.followers([]string{component.KCPName})
 	return r, nil
 }
 
+// assemble gives a stack its built-in components.
 func (s Stack) assemble(rec *record, client *kube.Client) *Running {
 	p, ports := rec.Given.Profile, rec.Cluster.Ports
-	r := &Running{Stack: s, rec: rec, kube: client}
+	r := &Running{Stack: s, rec: rec, kube: client, needs: p.Needs(), workspaces: map[string]*workload.Workspace{}}
 	r.cluster = component.Cluster{Kube: client, Nodes: kind.NodeNames(s.name, rec.Cluster.Workers), HasWorkloads: len(p.Workloads) > 0}
 	r.etcd = component.Etcd{Kube: client, Config: p.Etcd, Port: ports.Etcd}
-	r.dns = component.DNS{Kube: client, Zones: p.DNS.Zones, Etcd: r.etcd, Port: ports.DNS}
-	r.kcp = component.KCP{Kube: client, Config: p.KCP, Port: ports.KCP, Context: s.contextName(true)}
-	for _, name := range p.WorkloadNames() {
-		r.workloads = append(r.workloads, workload.New(name, p, r.dns, r.ports(), rec.Workloads[name]))
-	}
+	r.dns = component.DNS{Kube: client, Zones: p.DNS.Zones, Etcd: r.etcd, Port: ports.DNS, KCPAlias: rec.KCP.Reach.Name}
+	r.kcp = &component.KCP{Kube: client, Config: p.KCP, Port: ports.KCP, Reach: rec.KCP.Reach, Swapped: rec.KCP.Swapped}
+	r.kcp.SaveSwapped = func(swapped bool) error { return r.update(func(rec *record) { rec.KCP.Swapped = swapped }) }
 	return r
 }
 
@@ -145,14 +169,6 @@ func (r *Running) parts() []part {
 	return all
 }
 
-// needs names the components whose data the one named depends on.
-func (r *Running) needs(name string) []string {
-	if name == component.DNSName && r.etcd.Config.Enabled {
-		return []string{component.EtcdName} // the records are keys in etcd
-	}
-	return slices.Clone(r.rec.Given.Profile.Workloads[name].Needs)
-}
-
 func (r *Running) part(name string) (part, error) {
 	var names []string
 	for _, p := range r.parts() {
@@ -170,7 +186,7 @@ func (r *Running) Logs(ctx context.Context, name string, follow bool, out io.Wri
 	if err != nil {
 		return err
 	}
-	if err := r.kube.Logs(ctx, p.Workload(), follow, r.mask.Writer(out)); err != nil {
+	if err := r.kube.Logs(ctx, podsOf(p), follow, r.mask.Writer(out)); err != nil {
 		return fmt.Errorf("the logs of %s: %w", name, err)
 	}
 	return nil

@@ -60,6 +60,10 @@ type ComponentStatus struct {
 	FromPods string `json:"fromPods,omitempty"`
 	// Variables are those that a workload exposes.
 	Variables []string `json:"variables,omitempty"`
+	// For kcp: who can follow the URLs that it publishes, how those begin, and whether its spare is ready, booting or absent.
+	ReachFrom    string `json:"reachFrom,omitempty"`
+	PublishedURL string `json:"publishedURL,omitempty"`
+	Spare        string `json:"spare,omitempty"`
 }
 
 // Status looks at the stack and asks each component a question. It writes nothing and does not wait for other commands.
@@ -104,7 +108,7 @@ func (s Stack) status(ctx context.Context, cluster kind.Cluster) (Status, error)
 }
 
 // checkedStatus is the status of a stack whose checks have just passed.
-func (r *Running) checkedStatus() Status {
+func (r *Running) checkedStatus(ctx context.Context) Status {
 	status := Status{Name: r.name, State: Ready, Profiles: r.rec.Given.Input.Profiles, Env: r.env(r.rec), Zones: r.dns.Zones}
 	for _, name := range r.cluster.Nodes {
 		status.Nodes = append(status.Nodes, NodeStatus{Name: name, Ready: true})
@@ -116,8 +120,9 @@ func (r *Running) checkedStatus() Status {
 			c.FromHost, c.FromPods = p.Endpoint(), p.ClusterEndpoint()
 		case component.DNS:
 			c.FromHost = p.Port.Address()
-		case component.KCP:
-			c.FromHost, c.FromPods = p.URL(), p.ClusterURL()
+		case *component.KCP:
+			c.FromHost, c.FromPods, c.ReachFrom, c.PublishedURL = p.URL(), p.ClusterURL(), p.Reach.From, p.PublishedURL()
+			c.Spare, _ = p.SpareState(ctx) // a stack works without it
 		case *workload.Workload:
 			c.Variables = p.Variables()
 			if given := r.rec.Given.Profile; given.Workloads[c.Name].Headless != nil {
@@ -130,8 +135,13 @@ func (r *Running) checkedStatus() Status {
 }
 
 func (r *Running) look(ctx context.Context, cluster kind.Cluster) Status {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
 	nodeErrs, partErrs := r.findFaults(ctx, cluster)
-	status := r.checkedStatus()
+	if !cluster.ControlPlaneRuns() {
+		cancel() // its port may be somebody else's by now
+	}
+	status := r.checkedStatus(ctx)
 	for i, err := range nodeErrs {
 		if err != nil {
 			status.State, status.Nodes[i].Ready, status.Nodes[i].Message = Degraded, false, r.mask.Hide(err.Error())
@@ -155,8 +165,6 @@ func (r *Running) look(ctx context.Context, cluster kind.Cluster) Status {
 
 // findFaults returns an error or nil for each node and each component.
 func (r *Running) findFaults(ctx context.Context, cluster kind.Cluster) (nodeErrs, partErrs []error) {
-	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
-	defer cancel()
 	var problems map[string]error
 	unreachable := errors.New("the control plane is not running")
 	if cluster.ControlPlaneRuns() {
@@ -177,13 +185,20 @@ func (r *Running) findFaults(ctx context.Context, cluster kind.Cluster) (nodeErr
 	for i, p := range parts {
 		probes.Go(func() {
 			if partErrs[i] = unreachable; partErrs[i] == nil {
-				partErrs[i] = r.kube.Ready(ctx, p.Workload())
-			}
-			if partErrs[i] == nil {
-				partErrs[i] = p.Probe(ctx)
+				partErrs[i] = r.probe(ctx, p)
 			}
 		})
 	}
 	probes.Wait()
 	return nodeErrs, partErrs
+}
+
+func (r *Running) probe(ctx context.Context, p part) error {
+	if w, own := p.(*workload.Workload); own {
+		return r.withSeeds(w, w.Check)(ctx)
+	}
+	if err := r.kube.Ready(ctx, p.Workload()); err != nil {
+		return err
+	}
+	return r.withSeeds(p, p.Probe)(ctx)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"devstack/internal/await"
+	"devstack/internal/component"
 	"devstack/internal/kind"
 	"devstack/internal/kube"
 	"devstack/internal/profile"
@@ -42,13 +43,14 @@ func (s Stack) Up(ctx context.Context, request UpRequest) (Status, error) {
 	if err := running.install(ctx, in.set); err != nil {
 		return Status{}, err
 	}
-	return running.checkedStatus(), nil
+	return running.checkedStatus(ctx), nil
 }
 
 // intent is an up that has been read and not refused, and has changed nothing yet.
 type intent struct {
 	given profile.Loaded
 	set   workload.Set
+	reach component.Reach
 	// previous is nil for a new stack.
 	previous *record
 	cluster  kind.Cluster
@@ -69,7 +71,10 @@ func (s Stack) consider(ctx context.Context, request UpRequest) (in intent, err 
 	if in.cluster, err = s.engine.Find(ctx, s.name); err != nil {
 		return in, err
 	}
-	in.keep, err = s.admit(request, in.given, in.previous, in.cluster)
+	if in.keep, err = s.admit(request, in.given, in.previous, in.cluster); err != nil {
+		return in, err
+	}
+	in.reach, err = chooseReach(ctx, in)
 	return in, err
 }
 
@@ -158,12 +163,12 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 	if asJSON(before) != asJSON(p) {
 		rec.Phase = installing
 	}
-	if p.KCP.Enabled {
-		if err := s.ensureKCPKeys(); err != nil {
-			return nil, err
-		}
+	published := rec.KCP.Reach
+	keys, err := s.adoptKCP(&rec, in)
+	if err != nil {
+		return nil, err
 	}
-	r, err := s.connect(&rec)
+	r, err := s.connectWith(&rec, keys)
 	if err != nil {
 		return nil, err
 	}
@@ -182,8 +187,8 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 	if before.Etcd.Enabled && p.Etcd.Enabled && before.Etcd.Gateway != p.Etcd.Gateway {
 		s.report.Notef("etcd.gateway has changed, so etcd's pod is replaced and its data goes")
 	}
-	if before.KCP.Enabled && p.KCP.Enabled && before.KCP.Image != p.KCP.Image {
-		s.report.Notef("kcp's image has changed from %s, so its pod is replaced and its data goes", before.KCP.Image)
+	if in.keep && before.KCP.Enabled && p.KCP.Enabled && (kcpSettings(before.KCP) != kcpSettings(p.KCP) || published != in.reach) {
+		s.report.Notef("kcp's image, settings or published URL have changed, so its pod is replaced and its data goes")
 	}
 	return r, nil
 }

@@ -23,12 +23,14 @@ func (r *renderer) chart(ctx context.Context, d *Declared, field string) {
 	release := helm.Release{Name: d.Name, Namespace: d.spec.Namespace}
 	for i, path := range spec.ValuesFiles {
 		if data, err := textfile.Read(string(path), manifest.MaxFileMiB); err == nil {
-			release.Values = append(release.Values, manifest.Values(problem.In(string(path)), data, r.problems)...)
+			for _, values := range manifest.Values(problem.In(string(path)), data, r.problems) {
+				release.Values = append(release.Values, values)
+			}
 		} else if path != "" {
 			r.problems.Add(r.given.Where(fmt.Sprintf("%s.valuesFiles[%d]", field, i)), "%v", err)
 		}
 	}
-	release.Values = append(release.Values, spec.Values)
+	release.Values = append(release.Values, helm.Values(spec.Values))
 	if spec.Chart == "" || !spec.Local() && !r.profileIsSound {
 		return
 	}

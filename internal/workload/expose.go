@@ -109,9 +109,9 @@ func exposedPort(service *corev1.Service, e profile.Expose) (intstr.IntOrString,
 }
 
 // checkExposed finds the mistakes in expose that show without a cluster.
-func (r *renderer) checkExposed(set Set) {
+func (r *renderer) checkExposed(workloads []*Declared) {
 	services := map[string]map[string]kube.Object{}
-	for _, d := range set.Workloads {
+	for _, d := range workloads {
 		for _, o := range d.objects {
 			if o.GetKind() == "Service" && o.GetAPIVersion() == "v1" {
 				if services[o.GetNamespace()] == nil {
@@ -121,7 +121,7 @@ func (r *renderer) checkExposed(set Set) {
 			}
 		}
 	}
-	for _, d := range set.Workloads {
+	for _, d := range workloads {
 		for _, variable := range slices.Sorted(maps.Keys(d.spec.Expose)) {
 			e, field := d.spec.Expose[variable], "workloads."+d.Name+".expose."+variable
 			namespace, name := e.ServiceIn(d.spec.Namespace)

@@ -9,7 +9,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
@@ -83,7 +82,7 @@ func (r *renderer) headless(name, field string) []manifest.Object {
 
 func headlessContainer(h *profile.Headless, values placeholder.Values) *coreac.ContainerApplyConfiguration {
 	container := coreac.Container().WithImage(h.Image).WithCommand(values.Fill(h.Command...)...).WithArgs(values.Fill(h.Args...)...).
-		WithResources(coreac.ResourceRequirements().WithRequests(amounts(h.Resources.Requests)).WithLimits(amounts(h.Resources.Limits)))
+		WithResources(component.Requirements(h.Resources))
 	for _, name := range slices.Sorted(maps.Keys(profile.PodVariables())) {
 		from := coreac.EnvVarSource().WithFieldRef(coreac.ObjectFieldSelector().WithFieldPath(profile.PodVariables()[name]))
 		container.WithEnv(coreac.EnvVar().WithName(name).WithValueFrom(from))
@@ -128,14 +127,6 @@ func envOrder(env map[string]placeholder.Text) []string {
 		visit(name)
 	}
 	return order
-}
-
-func amounts(written map[string]string) corev1.ResourceList {
-	list := corev1.ResourceList{}
-	for name, amount := range written {
-		list[corev1.ResourceName(name)], _ = resource.ParseQuantity(amount) // the profile has reported a bad one
-	}
-	return list
 }
 
 func probe(p *profile.Probe, periodSeconds, failures int32) *coreac.ProbeApplyConfiguration {

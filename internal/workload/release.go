@@ -119,6 +119,7 @@ func (w *Workload) deployRelease(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.record.Source = w.record.Source
 	w.record = r.record
 	w.record.Images = imageNames(w.declared.imagesIn(slices.Concat(r.objects, r.hooks)))
 	w.record.Images = slices.Compact(slices.Sorted(slices.Values(append(w.record.Images, w.spec.Images...))))

@@ -5,13 +5,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"devstack/internal/component"
 	"devstack/internal/helm"
 	"devstack/internal/kube"
 	"devstack/internal/manifest"
@@ -22,10 +17,17 @@ import (
 
 // Set is all that a profile's workloads declare.
 type Set struct {
-	// Foundation has the Namespaces and CRDs of all workloads, which go in before anything else.
+	// Foundation has the Namespaces and CRDs of all workloads in the cluster, which go in before anything else.
 	Foundation []kube.Object
 	// Workloads are in the order of their needs.
 	Workloads []*Declared
+	// Seeds are by workspace.
+	Seeds map[string]Seed
+}
+
+// In lists the workloads that go into a workspace of kcp or, for the empty path, into the cluster.
+func (s Set) In(workspace string) []*Declared {
+	return slices.DeleteFunc(slices.Clone(s.Workloads), func(d *Declared) bool { return d.spec.Workspace != workspace })
 }
 
 // Declared is one workload as its files describe it.
@@ -45,20 +47,16 @@ type Declared struct {
 // server that cannot be reached, which is no fault of the profile's.
 func Render(ctx context.Context, given profile.Loaded, report progress.Reporter, problems *problem.List) (Set, error) {
 	r := &renderer{given: given, report: report, problems: problems, profileIsSound: len(*problems) == 0}
-	var set Set
-	var all []manifest.Object
+	set := Set{Seeds: map[string]Seed{}}
 	for _, name := range given.Profile.WorkloadNames() {
-		d := r.declare(ctx, name)
-		set.Workloads, all = append(set.Workloads, d), append(append(all, d.objects...), d.crds...)
+		set.Workloads = append(set.Workloads, r.declare(ctx, name))
 	}
-	scopes := manifest.NewScopes(all)
-	for _, d := range set.Workloads {
-		scopes.Place(slices.Concat(d.objects, d.hooks, d.crds), d.spec.Namespace)
+	set.Foundation = r.arrange(set.In(""), r.userSecrets())
+	for _, path := range given.Profile.KCP.WorkspacePaths() {
+		set.Seeds[path] = r.seed(path, set.In(path))
 	}
-	set.Foundation = r.foundation(set)
-	r.checkNames(set)
 	if len(*problems) == 0 && r.unreachable == nil {
-		r.checkExposed(set)
+		r.checkExposed(set.In(""))
 	}
 	return set, r.unreachable
 }
@@ -74,11 +72,7 @@ type renderer struct {
 
 func (r *renderer) declare(ctx context.Context, name string) *Declared {
 	d, field := &Declared{Name: name, spec: r.given.Profile.Workloads[name]}, "workloads."+name
-	for i, path := range d.spec.Manifests {
-		if path != "" {
-			d.objects = append(d.objects, manifest.Read(string(path), r.given.Where(fmt.Sprintf("%s.manifests[%d]", field, i)), r.problems)...)
-		}
-	}
+	d.objects = r.manifests(field, d.spec.Manifests)
 	if d.spec.Kustomize != "" {
 		d.objects = manifest.Kustomize(ctx, string(d.spec.Kustomize), r.given.Where(field+".kustomize"), r.problems)
 	}
@@ -98,81 +92,14 @@ func (r *renderer) declare(ctx context.Context, name string) *Declared {
 	return d
 }
 
-// foundation takes the Namespaces and CRDs out of the workloads, several of which may declare the same one, and adds
-// the namespaces that are only used. Those in a chart's templates stay the release's.
-func (r *renderer) foundation(set Set) []kube.Object {
-	var objects []kube.Object
-	declared, inCharts := map[kube.ID]manifest.Object{}, map[kube.ID]bool{}
-	for _, d := range set.Workloads {
-		own := d.crds
-		if d.release == nil {
-			own = slices.DeleteFunc(slices.Clone(d.objects), func(o manifest.Object) bool { return !refOf(o).Foundation() })
-		}
-		for _, o := range own {
-			switch first, repeated := declared[refOf(o).ID()]; {
-			case !repeated:
-				declared[refOf(o).ID()], objects = o, append(objects, o.Unstructured)
-			case refOf(o).GroupKind() == kube.Namespace:
-				first.SetLabels(joined(first.GetLabels(), o.GetLabels()))
-				first.SetAnnotations(joined(first.GetAnnotations(), o.GetAnnotations()))
-			case !reflect.DeepEqual(first.Object["spec"], o.Object["spec"]):
-				r.problems.Add(o.At, "%s differs from the one at %s; keep one", refOf(o), first.At)
-			}
-		}
-		for _, o := range slices.Concat(d.objects, d.hooks) {
-			inCharts[refOf(o).ID()] = inCharts[refOf(o).ID()] || d.release != nil
-		}
-	}
-
-	var used []string
-	for _, d := range set.Workloads {
-		used = append(used, d.spec.Namespace)
-		for _, o := range d.objects {
-			used = append(used, o.GetNamespace())
-		}
-	}
-	slices.Sort(used)
-	for _, name := range slices.Compact(used) {
-		id := kube.ID{GroupKind: kube.Namespace, Name: name}
-		_, isDeclared := declared[id]
-		if !isDeclared && !inCharts[id] && !slices.Contains(standardNamespaces, name) {
-			namespace := &unstructured.Unstructured{}
-			namespace.SetGroupVersionKind(kube.Namespace.WithVersion("v1"))
-			namespace.SetName(name)
-			objects = append(objects, namespace)
+func (r *renderer) manifests(field string, paths []profile.Path) []manifest.Object {
+	var objects []manifest.Object
+	for i, path := range paths {
+		if path != "" {
+			objects = append(objects, manifest.Read(string(path), r.given.Where(fmt.Sprintf("%s.manifests[%d]", field, i)), r.problems)...)
 		}
 	}
 	return objects
-}
-
-var standardNamespaces = []string{"", "default", "kube-system", "kube-public", "kube-node-lease", component.Namespace}
-
-func joined(first, second map[string]string) map[string]string {
-	if first == nil {
-		return second
-	}
-	maps.Copy(first, second)
-	return first
-}
-
-// checkNames refuses an object that two owners would take from each other at every up.
-func (r *renderer) checkNames(set Set) {
-	seen := map[kube.ID]manifest.Object{}
-	for _, d := range set.Workloads {
-		for _, o := range slices.Concat(d.objects, d.crds) {
-			ref := refOf(o)
-			first, repeated := seen[ref.ID()]
-			switch {
-			case component.Reserved(ref) || ref.Kind == "Service" && strings.HasPrefix(ref.Name, exposePrefix):
-				r.problems.Add(o.At, "%s is devstack's own; choose another name", ref)
-			case d.release != nil && ref.GroupKind() == kube.Namespace && ref.Name == d.spec.Namespace:
-				r.problems.Add(o.At, "the chart makes %s, in which Helm must first store the release; give the workload another namespace", ref)
-			case repeated && !ref.Foundation():
-				r.problems.Add(o.At, "%s is also declared at %s; keep one", ref, first.At)
-			}
-			seen[ref.ID()] = o
-		}
-	}
 }
 
 func refOf(o manifest.Object) kube.Ref { return kube.RefOf(o.Unstructured) }
@@ -188,7 +115,9 @@ func bare(objects []manifest.Object) []kube.Object {
 // applied returns a workload's own objects in the order of applying, for one that is not a release.
 func (d *Declared) applied() []kube.Object {
 	objects := slices.DeleteFunc(bare(d.objects), func(o kube.Object) bool { return kube.RefOf(o).Foundation() })
-	slices.SortStableFunc(objects, func(a, b kube.Object) int { return kube.RefOf(a).Stage() - kube.RefOf(b).Stage() })
+	if d.spec.Workspace == "" {
+		slices.SortStableFunc(objects, func(a, b kube.Object) int { return kube.RefOf(a).Stage() - kube.RefOf(b).Stage() })
+	}
 	return objects
 }
 
@@ -211,6 +140,9 @@ func (s Set) Images() []manifest.Image {
 }
 
 func (d *Declared) imagesIn(objects []kube.Object) []manifest.Image {
+	if d.spec.Workspace != "" {
+		return nil
+	}
 	var images []manifest.Image
 	for _, o := range objects {
 		images = append(images, manifest.Images(o)...)

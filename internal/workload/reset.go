@@ -11,6 +11,7 @@ import (
 	"devstack/internal/await"
 	"devstack/internal/helm"
 	"devstack/internal/kube"
+	"devstack/internal/manifest"
 )
 
 // Hook is one object of a release's hook.
@@ -53,8 +54,36 @@ func (w *Workload) Stop(ctx context.Context) error {
 		})
 }
 
+// Restart is Start with new pods, for a workload that outlived the store which it needs.
+func (w *Workload) Restart(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{w.Stop, w.install, w.Wipe} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	if w.declared == nil {
+		return nil
+	}
+	return w.expose(ctx)
+}
+
+// reinstall is Wipe in a workspace. It goes by the record, and so reads no file.
+func (w *Workload) reinstall(ctx context.Context) error {
+	if w.declared == nil {
+		w.declared = &Declared{Name: w.name, spec: w.spec, release: w.record.Source.Release}
+		for _, o := range w.record.Source.Objects {
+			w.declared.objects = append(w.declared.objects, manifest.Object{Unstructured: o})
+		}
+		w.load = func(context.Context, []manifest.Image) (map[string]string, error) { return nil, nil }
+	}
+	return w.Start(ctx)
+}
+
 // Wipe follows Stop. It starts new pods, runs the Jobs again, and waits until the workload is ready.
 func (w *Workload) Wipe(ctx context.Context) error {
+	if w.InWorkspace() {
+		return w.reinstall(ctx)
+	}
 	derived, err := w.kube.Derived(ctx, w.Workload())
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"devstack/internal/component"
+	"devstack/internal/helm"
 	"devstack/internal/kube"
 	"devstack/internal/manifest"
 	"devstack/internal/profile"
@@ -23,6 +24,14 @@ type Record struct {
 	// PreInstall and PostInstall are a release's hooks, which a reset runs again.
 	PreInstall  []Hook `json:"preInstall,omitempty"`
 	PostInstall []Hook `json:"postInstall,omitempty"`
+	// Source is for a workload in a workspace, of which a reset leaves nothing.
+	Source *Source `json:"source,omitempty"`
+}
+
+// Source is all that it takes to install a workload again.
+type Source struct {
+	Objects []kube.Object `json:"objects,omitempty"`
+	Release *helm.Release `json:"release,omitempty"`
 }
 
 // ImageLoader gets images into the nodes, and returns the fingerprints of those that are there.
@@ -37,38 +46,54 @@ type Workload struct {
 	dns     component.DNS
 	ports   Ports
 	record  Record
+	// wasThere means that an earlier up has begun to install it.
+	wasThere bool
+	save     func(Record) error
 
-	// These are for up alone.
+	// These are for installing alone.
 	declared *Declared
 	load     ImageLoader
-	save     func(Record) error
+}
+
+// Site is what a workload uses of its stack.
+type Site struct {
+	// Kube is for the place that it goes to.
+	Kube  *kube.Client
+	DNS   component.DNS
+	Ports Ports
+	// Save gets a Record that has changed while the workload was installed.
+	Save func(Record) error
 }
 
 // New returns the workload of that name, as the record has it.
-func New(name string, p profile.Profile, dns component.DNS, ports Ports, record Record) *Workload {
-	return &Workload{name: name, spec: p.Workloads[name], profile: p, kube: dns.Kube, dns: dns, ports: ports, record: record}
+func New(name string, p profile.Profile, site Site, record Record) *Workload {
+	return &Workload{
+		name: name, spec: p.Workloads[name], profile: p, record: record, wasThere: len(record.Objects) > 0,
+		kube: site.Kube, dns: site.DNS, ports: site.Ports, save: site.Save,
+	}
 }
 
-// Declare makes Start install the workload first. It returns what the stack should remember until then, and save gets
-// any later version of that.
-func (w *Workload) Declare(ctx context.Context, d *Declared, load ImageLoader, save func(Record) error) (Record, error) {
-	w.declared, w.load, w.save = d, load, save
-	if d.release != nil && len(w.record.Objects) > 0 {
-		return w.record, nil
+// Declare makes Start install the workload first. It returns what the stack should remember until then.
+func (w *Workload) Declare(ctx context.Context, d *Declared, load ImageLoader) (Record, error) {
+	w.declared, w.load = d, load
+	if d.release == nil || !w.wasThere {
+		w.record = Record{Objects: kube.Refs(bare(d.objects)), Images: imageNames(d.Images())}
 	}
-	w.record = Record{Objects: kube.Refs(bare(d.objects)), Images: imageNames(d.Images())}
-	if d.release != nil {
-		return w.record, nil
+	source := &Source{Release: d.release}
+	if d.release == nil {
+		loaded, err := load(ctx, d.Images())
+		if err != nil {
+			return Record{}, err
+		}
+		source.Objects = d.applied()
+		if err := prepare(source.Objects, loaded); err != nil {
+			return Record{}, err
+		}
+		w.record.Runs = runs(source.Objects)
 	}
-	loaded, err := load(ctx, d.Images())
-	if err != nil {
-		return Record{}, err
+	if w.InWorkspace() {
+		w.record.Source = source
 	}
-	objects := d.applied()
-	if err := prepare(objects, loaded); err != nil {
-		return Record{}, err
-	}
-	w.record.Runs = runs(objects)
 	return w.record, nil
 }
 
@@ -129,16 +154,19 @@ func (w *Workload) Name() string { return w.name }
 // Workload returns its objects.
 func (w *Workload) Workload() kube.Workload { return kube.Workload{Objects: w.record.Objects} }
 
+// InWorkspace reports whether the workload goes into kcp, and not into the cluster.
+func (w *Workload) InWorkspace() bool { return w.spec.Workspace != "" }
+
+// WasThere reports whether the workload may have pods from before this command.
+func (w *Workload) WasThere() bool { return w.wasThere }
+
+// Ready says whether the workload's objects are.
+func (w *Workload) Ready(ctx context.Context) error { return w.kube.Ready(ctx, w.Workload()) }
+
 // Start installs the workload if it was declared, and waits until it is ready.
 func (w *Workload) Start(ctx context.Context) error {
-	if w.declared != nil {
-		install := w.applyObjects
-		if w.declared.release != nil {
-			install = w.deployRelease
-		}
-		if err := install(ctx); err != nil {
-			return err
-		}
+	if err := w.install(ctx); err != nil {
+		return err
 	}
 	if err := w.kube.Unpause(ctx, w.Workload()); err != nil {
 		return err
@@ -147,6 +175,18 @@ func (w *Workload) Start(ctx context.Context) error {
 		return err
 	}
 	return w.expose(ctx)
+}
+
+func (w *Workload) install(ctx context.Context) error {
+	switch {
+	case w.declared == nil:
+		return nil
+	case w.declared.release != nil:
+		return w.deployRelease(ctx)
+	case w.InWorkspace():
+		return w.kube.ApplyInOrder(ctx, kube.FieldManager, w.declared.applied()...)
+	}
+	return w.applyObjects(ctx)
 }
 
 func (w *Workload) applyObjects(ctx context.Context) error {
@@ -188,7 +228,7 @@ func (w *Workload) await(ctx context.Context) error {
 		return err
 	}
 	return kube.Until(ctx, func() error {
-		if err := w.kube.Ready(ctx, w.Workload()); err != nil {
+		if err := w.Ready(ctx); err != nil {
 			return err
 		}
 		return w.conditions(ctx)
@@ -210,7 +250,7 @@ func (w *Workload) Probe(ctx context.Context) error {
 
 // Check wants the objects ready as well.
 func (w *Workload) Check(ctx context.Context) error {
-	if err := w.kube.Ready(ctx, w.Workload()); err != nil {
+	if err := w.Ready(ctx); err != nil {
 		return err
 	}
 	return w.Probe(ctx)

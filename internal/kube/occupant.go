@@ -1,0 +1,100 @@
+package kube
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Occupant names an object that would go with one that Holds others, if there is one beside those that are leaving.
+func (c *Client) Occupant(ctx context.Context, ref Ref, leaving []Ref) (string, error) {
+	var found string
+	visit := func(inside Ref, object metav1.Object) {
+		leaves := slices.ContainsFunc(leaving, func(other Ref) bool {
+			return other.Name == inside.Name && other.GroupKind() == inside.GroupKind() && (inside.Namespace == "" || other.Namespace == inside.Namespace)
+		})
+		if found == "" && !leaves && object.GetDeletionTimestamp() == nil {
+			found = inside.String()
+		}
+	}
+	visitOwnerless := func(inside Ref, object metav1.Object) {
+		// A release's Secrets go with the release, whose other objects speak for it.
+		if len(object.GetOwnerReferences()) == 0 && !bookkeeping(inside) && (!c.inWorkspace || !byKCP(object)) &&
+			(leaving == nil || object.GetLabels()["owner"] != "helm") {
+			visit(inside, object)
+		}
+	}
+	holder, err := c.Get(ctx, ref)
+	switch {
+	case holder == nil:
+	case ref.GroupKind() == Namespace:
+		err = c.eachObject(ctx, ref.Name, "", visitOwnerless)
+	case ref.GroupKind() == WorkspaceKind:
+		err = c.eachInWorkspace(ctx, holder, visitOwnerless)
+	default:
+		err = c.eachServedBy(ctx, holder, visit)
+	}
+	return found, err
+}
+
+// bookkeeping is what Kubernetes and controllers put into a namespace by themselves.
+func bookkeeping(ref Ref) bool {
+	return ref.Kind == "Endpoints" || ref.Kind == "Lease" ||
+		ref.Kind == "ServiceAccount" && ref.Name == "default" || ref.Kind == "ConfigMap" && ref.Name == "kube-root-ca.crt"
+}
+
+// byKCP goes by the managers of the object's fields, which are named after the programs that wrote them.
+func byKCP(object metav1.Object) bool {
+	return !slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager != "kcp" && entry.Subresource == ""
+	})
+}
+
+func (c *Client) eachInWorkspace(ctx context.Context, workspace Object, visit func(Ref, metav1.Object)) error {
+	if PendingWorkspace(workspace) != nil {
+		return nil // nobody has been let in
+	}
+	config := c.Config()
+	config.Host += ":" + workspace.GetName()
+	inside, err := newClient(config, true)
+	if err != nil {
+		return err
+	}
+	return inside.eachObject(ctx, "", "", visit)
+}
+
+// eachServedBy visits the objects of the kinds that a CRD or an APIBinding adds.
+func (c *Client) eachServedBy(ctx context.Context, holder Object, visit func(Ref, metav1.Object)) error {
+	names := []string{holder.GetName()}
+	if RefOf(holder).GroupKind() == bindingKind {
+		bound, _, _ := unstructured.NestedSlice(holder.Object, "status", "boundResources")
+		names = nil
+		for _, item := range bound {
+			fields, _ := item.(map[string]any)
+			entry := unit{live: &unstructured.Unstructured{Object: fields}}
+			names = append(names, strings.TrimSuffix(entry.text("resource")+"."+entry.text("group"), "."))
+		}
+	}
+	c.mapper.ResetWithContext(ctx)
+	for _, name := range names {
+		resource, err := c.mapper.ResourceForWithContext(ctx, schema.ParseGroupResource(name).WithVersion(""))
+		if meta.IsNoMatchError(err) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		list, err := c.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		for i := range list.Items {
+			visit(RefOf(&list.Items[i]), &list.Items[i])
+		}
+	}
+	return nil
+}
