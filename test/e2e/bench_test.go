@@ -100,6 +100,33 @@ func BenchmarkProfiles(b *testing.B) {
 	}
 }
 
+// BenchmarkSpare compares resets with a spare kcp and without, in turn on one cluster.
+func BenchmarkSpare(b *testing.B) {
+	run := newBench(b)
+	booted := func() {
+		wait := run.command(b.Context(), "sh", "-c", `until devstack status | grep -q "spare: ready"; do sleep 1; done`)
+		if timer := time.AfterFunc(commandTimeout, func() { _ = wait.Cancel() }); wait.Run() != nil || !timer.Stop() {
+			b.Fatal("the spare did not boot")
+		}
+	}
+	for b.Loop() {
+		run.measure("", "up", "--profile", "kcp")
+		run.measure("kcp-without", "reset", "kcp")
+		run.measure("all-without", "reset")
+		run.add("without-MiB", run.nodesMiB())
+		run.measure("", "up", "--set", "kcp.spare=true")
+		booted()
+		run.add("with-MiB", run.nodesMiB())
+		run.measure("kcp-with", "reset", "kcp")
+		booted()
+		run.measure("all-with", "reset")
+	}
+	run.report("kcp-without-s", "kcp-with-s", "all-without-s", "all-with-s", "without-MiB", "with-MiB")
+	for _, scope := range []string{"kcp", "all"} {
+		b.ReportMetric(run.median(scope+"-with-s")/run.median(scope+"-without-s"), scope+"-ratio")
+	}
+}
+
 // BenchmarkObjects compares 1,000 objects of 1 KiB with 100, in turn on one cluster.
 func BenchmarkObjects(b *testing.B) {
 	run := newBench(b)

@@ -103,9 +103,13 @@ func (s *stack) testKCPInPlace(t *testing.T) {
 	}
 	before := untouched()
 
-	s.exits(t, 0, words("up --profile kcp --set kcp.image="+image), "Pull "+image, "Load "+image)
+	// For pods alone, CoreDNS needs no new name and so no new pods.
+	s.exits(t, 0, words("up --profile kcp --set kcp.reachFrom=cluster --set kcp.image="+image), "Pull "+image, "Load "+image)
 	kubeconfig := s.env(t)["KCP_KUBECONFIG"]
-	makeWorkspace(t, s.ok(t, "kubeconfig", "--kcp"), "added")
+	const inCluster = "https://kcp.devstack.svc.cluster.local:6443"
+	wantPhrases(t, s.ok(t, "status"), "publishes "+inCluster+", for pods")
+	added := s.kcpAs(t, "", "root").makeWorkspace(t, "added", "universal")
+	wantPhrases(t, added.text(t, "spec", "URL"), inCluster+"/clusters/root:added")
 
 	// A plain up keeps what the stack was last given, and needs nothing of the engine's that the node has.
 	docker(t, "rmi", image)

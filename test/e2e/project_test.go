@@ -39,17 +39,27 @@ type project struct {
 func newProject(t *testing.T) *project {
 	t.Helper()
 	t.Setenv("E2E_PASSWORD", password)
+	return newProjectOf(t, "./app")
+}
+
+func newProjectOf(t *testing.T, program string) *project {
+	t.Helper()
 	p := &project{image: unique("e2e-app"), owner: t}
-	binary := filepath.Join(t.TempDir(), "app")
-	build := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "./app")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+docker(t, "version", "--format", "{{.Server.Arch}}"))
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	p.binary = []byte(readFile(t, binary))
+	p.binary = []byte(readFile(t, goBuild(t, program, "GOOS=linux", "GOARCH="+docker(t, "version", "--format", "{{.Server.Arch}}"))))
 	p.buildImage(t, "v1")
 	p.stack = newStack(t, "project")
 	return p
+}
+
+func goBuild(t *testing.T, program string, env ...string) string {
+	t.Helper()
+	binary := filepath.Join(t.TempDir(), "app")
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", binary, program)
+	build.Env = append(append(os.Environ(), "CGO_ENABLED=0"), env...)
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return binary
 }
 
 // buildImage makes the image anew, under the same tag.
@@ -78,17 +88,22 @@ func (p *project) write(t *testing.T, name, content string) {
 	t.Helper()
 	path := filepath.Join(p.dir, name)
 	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(t, os.WriteFile(path, []byte(strings.ReplaceAll(content, "e2e-app", p.image)), 0o700))
+	check(t, os.WriteFile(path, []byte(strings.NewReplacer("e2e-app", p.image, "example-agent:dev", p.image).Replace(content)), 0o700))
+}
+
+func (p *project) copyFolder(t *testing.T, folder string) {
+	t.Helper()
+	check(t, fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			p.write(t, name, readFile(t, filepath.Join(folder, name)))
+		}
+		return err
+	}))
 }
 
 func (p *project) copyFiles(t *testing.T) {
 	t.Helper()
-	check(t, fs.WalkDir(os.DirFS("testdata/project"), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			p.write(t, name, readFile(t, filepath.Join("testdata/project", name)))
-		}
-		return err
-	}))
+	p.copyFolder(t, "testdata/project")
 	certificate, key, err := cert.GenerateSelfSignedCertKey("operator.widgets.svc", nil, nil)
 	check(t, err)
 	p.write(t, "operator/3-webhook.yaml", fmt.Sprintf(`
