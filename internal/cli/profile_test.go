@@ -21,7 +21,13 @@ func TestShippedProfilesAreValid(t *testing.T) {
 		err := filepath.WalkDir(filepath.Join(root, dir), func(path string, _ fs.DirEntry, err error) error {
 			if content, _ := os.ReadFile(path); filepath.Ext(path) == ".yaml" && (dir == "profiles" || strings.Contains(string(content), "apiVersion: devstack/")) {
 				count++
-				wantArgs(t, []string{"profile", "validate", path}, exitDone, "Valid")
+				args := []string{"profile", "validate", path}
+				if filepath.Base(path) == "kcp-operator.yaml" {
+					// Its charts are on the internet.
+					local := "{chart: " + filepath.Join(root, "test/e2e/testdata/project/charts/note") + ", repo: null, version: null}"
+					args = append(args, "--set=workloads.cert-manager.helm="+local, "--set=workloads.kcp-operator.helm="+local)
+				}
+				wantArgs(t, args, exitDone, "Valid")
 			}
 			return err
 		})

@@ -16,6 +16,7 @@ import (
 	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 
+	"devstack/internal/await"
 	"devstack/internal/kube"
 	"devstack/internal/profile"
 )
@@ -51,8 +52,13 @@ type KCP struct {
 // Name returns the component's name.
 func (*KCP) Name() string { return KCPName }
 
-// Workload returns what runs the kcp that serves.
-func (k *KCP) Workload() kube.Workload { return throwawayWorkload(kcpSet(k.Swapped)) }
+// Workload returns what runs the kcp that serves, unless the profile's workloads do.
+func (k *KCP) Workload() kube.Workload {
+	if k.Config.RunBy != nil {
+		return kube.Workload{}
+	}
+	return throwawayWorkload(kcpSet(k.Swapped))
+}
 
 // URL is kcp's address for the host.
 func (k *KCP) URL() string { return "https://" + k.Port.Address() }
@@ -68,6 +74,11 @@ func (k *KCP) Objects(ctx context.Context) ([]kube.Object, error) {
 		"server.key": []byte(k.Keys.Server.Key),
 		"sa.key":     []byte(k.Keys.ServiceAccountKey),
 	})
+	if k.Config.RunBy != nil {
+		// Under the names that cert-manager and kcp-operator look for.
+		secret.WithData(map[string][]byte{corev1.TLSCertKey: []byte(k.Keys.Authority.Cert), corev1.TLSPrivateKeyKey: []byte(k.Keys.Authority.Key)})
+		return kube.Build(secret, k.service())
+	}
 	objects := []runtime.ApplyConfiguration{secret, k.service(), k.statefulSet(k.Swapped)}
 	if k.Config.Spare {
 		spare, err := k.spareSet(ctx)
@@ -81,8 +92,11 @@ func (k *KCP) Objects(ctx context.Context) ([]kube.Object, error) {
 
 // service selects one pod by its name, so that a spare takes no traffic and a pod deleted by hand comes back serving.
 func (k *KCP) service() *coreac.ServiceApplyConfiguration {
-	service := nodePortService(KCPName, Namespace, map[string]string{appsv1.StatefulSetPodNameLabel: kcpSet(k.Swapped) + "-0"},
-		servicePort("https", corev1.ProtocolTCP, kcpPort, k.Port))
+	pods := map[string]string{appsv1.StatefulSetPodNameLabel: kcpSet(k.Swapped) + "-0"}
+	if k.Config.RunBy != nil {
+		pods = k.Config.RunBy.Selector
+	}
+	service := nodePortService(KCPName, Namespace, pods, servicePort("https", corev1.ProtocolTCP, kcpPort, k.Port))
 	if k.Port.Host != kcpPort {
 		// So that one URL can serve the host and pods.
 		service.Spec.WithPorts(coreac.ServicePort().WithName("as-on-host").WithProtocol(corev1.ProtocolTCP).
@@ -142,32 +156,27 @@ func (k *KCP) args() []string {
 
 // Start waits for kcp's pod, and finishes a change to the spare that was cut short.
 func (k *KCP) Start(ctx context.Context) error {
-	if k.Config.Spare {
+	switch {
+	case k.Config.RunBy != nil:
+		return await.Poll(ctx, func() error { return k.Probe(ctx) })
+	case k.Config.Spare:
 		return k.settle(ctx)
 	}
 	return k.Kube.Await(ctx, k.Workload())
 }
 
 // Wipe deletes kcp's pod, and with it all workspaces. The spare takes its place, if there is one.
+// Workloads that run kcp have been wiped by now.
 func (k *KCP) Wipe(ctx context.Context) error {
 	switch spare, err := k.SpareState(ctx); {
 	case err != nil:
 		return err
 	case spare == SpareReady || spare == SpareBooting:
 		return k.swap(ctx)
-	}
-	if err := k.Kube.Replace(ctx, k.Workload()); err != nil {
-		return err
+	case k.Config.RunBy == nil:
+		if err := k.Kube.Replace(ctx, k.Workload()); err != nil {
+			return err
+		}
 	}
 	return k.Start(ctx)
-}
-
-// Instance changes whenever kcp's store is another one. That outlives a container, and goes with the pod.
-func (k *KCP) Instance(ctx context.Context) (string, error) {
-	pods, err := k.Kube.Pods(ctx, k.Workload())
-	var parts []string
-	for _, pod := range pods {
-		parts = append(parts, string(pod.UID))
-	}
-	return strings.Join(parts, " "), err
 }

@@ -45,7 +45,7 @@ func (k *KCP) Check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, workspaceTimeout, fmt.Errorf("gave up after %s", workspaceTimeout))
 	defer cancel()
 
-	if err := k.checkPublishedURL(ctx, root); err != nil {
+	if err := k.checkPublishedURL(ctx); err != nil {
 		return err
 	}
 	err = k.useWorkspace(ctx, root)
@@ -56,11 +56,32 @@ func (k *KCP) Check(ctx context.Context) error {
 	return errors.Join(err, removeCheckWorkspaces(ctx, workspaces))
 }
 
-// checkPublishedURL goes by that of the type universal, which every kcp has.
-func (k *KCP) checkPublishedURL(ctx context.Context, root *kube.Client) error {
+// universal returns the workspace type that every kcp makes when it first starts.
+func (k *KCP) universal(ctx context.Context) (kube.Object, error) {
+	root, err := k.Server.Workspace(profile.RootWorkspace)
+	if err != nil {
+		return nil, err
+	}
 	universal, err := root.Dynamic.Resource(typeResource).Get(ctx, "universal", metav1.GetOptions{})
 	if err != nil {
-		return fmt.Errorf("reading a workspace type: %w", err)
+		return nil, fmt.Errorf("reading a workspace type: %w", err)
+	}
+	return universal, nil
+}
+
+// Instance changes whenever kcp's data has been wiped, and not when it merely restarts.
+func (k *KCP) Instance(ctx context.Context) (string, error) {
+	universal, err := k.universal(ctx)
+	if err != nil {
+		return "", err
+	}
+	return string(universal.GetUID()), nil
+}
+
+func (k *KCP) checkPublishedURL(ctx context.Context) error {
+	universal, err := k.universal(ctx)
+	if err != nil {
+		return err
 	}
 	published, _, _ := unstructured.NestedFieldNoCopy(universal.Object, "status", "virtualWorkspaces")
 	if !strings.Contains(fmt.Sprint(published), k.PublishedURL()+"/") {

@@ -19,6 +19,8 @@ const (
 	revisionAnnotation = "deployment.kubernetes.io/revision"
 	// For more objects of a kind than this, one list costs less than a request each.
 	listThreshold = 3
+	// Custom resources between a declared one and a controller that an operator made for it.
+	maxOwnerSteps = 2
 )
 
 // unit is one look at an object and its pods.
@@ -202,12 +204,36 @@ func (c *Client) Derived(ctx context.Context, w Workload) (Workload, error) {
 			return derived, err
 		}
 		for _, item := range list.Items {
-			if slices.ContainsFunc(item.OwnerReferences, func(owner metav1.OwnerReference) bool { return owners[owner.UID] }) {
+			if descends, err := c.descends(ctx, &item, owners, maxOwnerSteps); err != nil {
+				return derived, err
+			} else if descends {
 				derived.Objects = append(derived.Objects, Ref{appsv1.SchemeGroupVersion.String(), kind.Kind, item.Namespace, item.Name})
 			}
 		}
 	}
 	return derived, nil
+}
+
+// descends reports whether one of ancestors owns the object, perhaps by way of other custom resources.
+func (c *Client) descends(ctx context.Context, object metav1.Object, ancestors map[types.UID]bool, steps int) (bool, error) {
+	for _, owner := range object.GetOwnerReferences() {
+		if ancestors[owner.UID] {
+			return true, nil
+		}
+		if ref := (Ref{owner.APIVersion, owner.Kind, object.GetNamespace(), owner.Name}); steps > 0 && ref.custom() {
+			between, err := c.Get(ctx, ref)
+			if err != nil {
+				return false, err
+			}
+			if between == nil {
+				continue
+			}
+			if found, err := c.descends(ctx, between, ancestors, steps-1); found || err != nil {
+				return found, err
+			}
+		}
+	}
+	return false, nil
 }
 
 // HasOwnPods reports whether devstack made one of the workload's objects that run pods.

@@ -35,10 +35,31 @@ type KCP struct {
 	ReachFrom string `json:"reachFrom,omitempty"`
 	// Keeps a booted, empty kcp for the next reset.
 	Spare bool `json:"spare,omitempty"`
+	// Has workloads run kcp, in place of devstack's own pod.
+	RunBy *RunBy `json:"runBy,omitempty"`
 	// Workspaces that up and reset make, by path.
 	Workspaces map[string]Workspace `json:"workspaces,omitempty"`
 	// Users with client certificates, by name.
 	Users map[string]User `json:"users,omitempty"`
+}
+
+// RunBy is a kcp that workloads run in the namespace devstack, with the certificate authority in the Secret kcp-pki.
+type RunBy struct {
+	// Those whose pods are kcp or hold its data. They are reset together, and with kcp.
+	Workloads []string `json:"workloads"`
+	// The labels of the pods that serve, on port 6443.
+	Selector map[string]string `json:"selector"`
+}
+
+// OwnPod reports whether devstack runs a kcp itself.
+func (k KCP) OwnPod() bool { return k.Enabled && k.RunBy == nil }
+
+// Runners names the workloads that run kcp, if any do.
+func (k KCP) Runners() []string {
+	if !k.Enabled || k.RunBy == nil {
+		return nil
+	}
+	return k.RunBy.Workloads
 }
 
 // Workspace is one of kcp's, and what is in it.

@@ -93,6 +93,7 @@ func BuiltIn() []string {
 	for i, name := range names {
 		names[i] = strings.TrimSuffix(name, ".yaml")
 	}
+	slices.Sort(names)
 	return names
 }
 

@@ -10,16 +10,17 @@ type need struct{ name, field string }
 
 // needGraph has every component and workspace, with what it names under needs and what follows from its place.
 func (p Profile) needGraph() map[string][]need {
-	graph := map[string][]need{EtcdName: nil, DNSName: nil, KCPName: nil}
+	graph := map[string][]need{EtcdName: nil, DNSName: nil}
 	if p.Etcd.Enabled {
 		graph[DNSName] = []need{{name: EtcdName}} // the records are keys in etcd
 	}
 	written := func(field string, names []string) (needs []need) {
 		for i, name := range names {
-			needs = append(needs, need{name, itemPath(field+".needs", i)})
+			needs = append(needs, need{name, itemPath(field, i)})
 		}
 		return needs
 	}
+	graph[KCPName] = written("kcp.runBy.workloads", p.KCP.Runners())
 	paths := p.KCP.WorkspacePaths()
 	for _, path := range paths {
 		field, w := "kcp.workspaces."+path, p.KCP.Workspaces[path]
@@ -27,13 +28,13 @@ func (p Profile) needGraph() map[string][]need {
 		if path == RootWorkspace {
 			parent = KCPName
 		}
-		graph[path] = append(written(field, w.Needs), need{parent, field})
+		graph[path] = append(written(field+".needs", w.Needs), need{parent, field})
 		if home, _ := SplitPath(w.Type); slices.Contains(paths, home) && !strings.HasPrefix(home+":", path+":") {
 			graph[path] = append(graph[path], need{home, field + ".type"})
 		}
 	}
 	for name, w := range p.Workloads {
-		graph[name] = written("workloads."+name, w.Needs)
+		graph[name] = written("workloads."+name+".needs", w.Needs)
 		if slices.Contains(paths, w.Workspace) {
 			graph[name] = append(graph[name], need{w.Workspace, "workloads." + name + ".workspace"})
 		}
@@ -50,6 +51,19 @@ func (p Profile) Needs() map[string][]string {
 		}
 	}
 	return all
+}
+
+// Awaiting names all that wait for a component, directly or not.
+func (p Profile) Awaiting(component string) []string {
+	needs, found := p.Needs(), []string{component}
+	for i := 0; i < len(found); i++ {
+		for _, name := range sortedKeys(needs) {
+			if slices.Contains(needs[name], found[i]) && !slices.Contains(found, name) {
+				found = append(found, name)
+			}
+		}
+	}
+	return found[1:]
 }
 
 // WorkloadNames lists the workloads so that each comes after those that it needs.
@@ -94,6 +108,8 @@ func (r resolver) needs(p *Profile) {
 				r.problem(needed.field, "%s is off; set %[1]s.enabled to true", needed.name)
 			case slices.Contains(trail, needed.name):
 				r.problem(needed.field, "needs goes in a circle: %s -> %s", strings.Join(trail[slices.Index(trail, needed.name):], " -> "), needed.name)
+			case name == KCPName && (needed.name == EtcdName || needed.name == DNSName):
+				r.problem(needed.field, "%s is not a workload", needed.name)
 			default:
 				visit(append(trail, needed.name))
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -56,6 +57,9 @@ func (r resolver) kcp(k *KCP) {
 		}
 		return
 	}
+	if k.RunBy != nil {
+		r.runBy(k)
+	}
 	if count := len(k.Workspaces) + len(k.Users); count > maxSeeds {
 		r.problem("kcp", "it has %d workspaces and users, over the limit of %d", count, maxSeeds)
 		k.Workspaces, k.Users = nil, nil
@@ -71,6 +75,20 @@ func (r resolver) kcp(k *KCP) {
 			r.problem("kcp.users."+name+".secret", "user %s has this Secret too; give each its own", other)
 		}
 		secrets[user.Secret] = name
+	}
+}
+
+func (r resolver) runBy(k *KCP) {
+	for _, key := range r.given("kcp", []string{"image", "args", "featureGates", "batteries", "resources", "spare", "reachFrom"}) {
+		if (key != "spare" || k.Spare) && (key != "reachFrom" || k.ReachFrom != FromCluster) {
+			r.problem("kcp."+key, "is for devstack's own pod, and with kcp.runBy there is none; set it in the workloads that run kcp")
+		}
+	}
+	if len(k.RunBy.Workloads) == 0 {
+		r.problem("kcp.runBy.workloads", "is missing; name those that run kcp")
+	}
+	if _, err := labels.ValidatedSelectorFromSet(k.RunBy.Selector); err != nil || len(k.RunBy.Selector) == 0 {
+		r.problem("kcp.runBy.selector", "must have the labels of kcp's pods, such as {app: kcp}")
 	}
 }
 

@@ -36,7 +36,7 @@ func (r resolver) workloads(p *Profile) {
 			r.problem(path, "a workload's name has at most %d lower-case letters, digits and hyphens, and begins with a letter", maxWorkloadName)
 		}
 		r.namespace(path+".namespace", w.Namespace)
-		r.exactlyOne(path, "headless", "manifests", "kustomize", "helm")
+		r.exactlyOne(path, "headless", "manifests", "kustomize", "helm", "inline")
 		if w.Workspace != "" {
 			r.inWorkspace(p.KCP, path, w)
 		}

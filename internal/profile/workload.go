@@ -11,7 +11,7 @@ import (
 	"devstack/internal/placeholder"
 )
 
-// Workload is one piece of the user's own software. It has exactly one of headless, manifests, kustomize and helm.
+// Workload is one piece of the user's own software. It has exactly one of headless, manifests, inline, kustomize and helm.
 type Workload struct {
 	// For objects that name none. It is made if need be.
 	Namespace string `json:"namespace"`
@@ -20,6 +20,8 @@ type Workload struct {
 	Headless *Headless `json:"headless,omitempty"`
 	// Files and folders of Kubernetes objects.
 	Manifests []Path `json:"manifests,omitempty"`
+	// Kubernetes objects, as the text of a manifest.
+	Inline Exact `json:"inline,omitempty"`
 	// A folder with a kustomization.
 	Kustomize Path  `json:"kustomize,omitempty"`
 	Helm      *Helm `json:"helm,omitempty"`

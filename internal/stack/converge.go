@@ -8,7 +8,6 @@ import (
 
 	"devstack/internal/await"
 	"devstack/internal/component"
-	"devstack/internal/kube"
 	"devstack/internal/profile"
 	"devstack/internal/progress"
 	"devstack/internal/workload"
@@ -33,6 +32,8 @@ type pass struct {
 	// They are for up alone.
 	prepare, prepareKCP func(context.Context) error
 
+	// followKCP names what starts again after a new kcp has.
+	followKCP   []string
 	kcpInstance string
 	// newKCP means that what needs kcp was sown or started for another instance.
 	newKCP bool
@@ -40,6 +41,8 @@ type pass struct {
 
 // converge returns once every check passes. Each component goes ahead as soon as what it needs works.
 func (p *pass) converge(ctx context.Context) error {
+	awaiting := p.rec.Given.Profile.Awaiting(component.KCPName)
+	p.followKCP = slices.DeleteFunc(p.followers([]string{component.KCPName}), func(name string) bool { return !slices.Contains(awaiting, name) })
 	tasks := []await.Task{{Name: groundTask, Run: p.layGround}}
 	// The cluster's check comes after the workloads, one of which may be the webhook that admits pods.
 	beforeCluster := []string{groundTask}
@@ -124,17 +127,9 @@ func (p *pass) bringUp(ctx context.Context, part part) error {
 		err = p.untilPassed(ctx, part.Name(), builtInPause, part.Check)
 	}
 	if err != nil {
-		return fmt.Errorf("%s is not ready: %w", part.Name(), p.kube.Explain(ctx, podsOf(part), err))
+		return fmt.Errorf("%s is not ready: %w", part.Name(), p.explain(ctx, part, err))
 	}
 	return nil
-}
-
-// podsOf returns what runs a component in the cluster.
-func podsOf(p part) kube.Workload {
-	if w, own := p.(*workload.Workload); own && w.InWorkspace() {
-		return kube.Workload{}
-	}
-	return p.Workload()
 }
 
 // seedTasks are those for kcp's workspaces and users. The users come last, since any of others may declare their roles.

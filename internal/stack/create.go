@@ -60,7 +60,7 @@ func (s Stack) pullAhead(ctx context.Context, in intent) error {
 	p := in.given.Profile
 	return await.Limited(ctx, concurrentImages, neededImages(p, in.set), func(ctx context.Context, image manifest.Image) error {
 		err := s.engine.Pull(ctx, image.Name)
-		if !errors.Is(err, kind.ErrUnavailable) || p.KCP.Enabled && image.Name == p.KCP.Image {
+		if !errors.Is(err, kind.ErrUnavailable) || p.KCP.OwnPod() && image.Name == p.KCP.Image {
 			return err
 		}
 		if image.Optional || len(in.cluster.Nodes) == 0 || len(in.cluster.Stopped()) > 0 {

@@ -62,7 +62,7 @@ func (s Stack) imageLoader(fingerprint func(ctx context.Context, image string) (
 // neededImages are those of a profile, beside the node's.
 func neededImages(p profile.Profile, set workload.Set) []manifest.Image {
 	images := slices.DeleteFunc(set.Images(), func(image manifest.Image) bool { return profile.CheckImage(image.Name) != nil })
-	if p.KCP.Enabled {
+	if p.KCP.OwnPod() {
 		images = append(images, manifest.Image{Name: p.KCP.Image})
 	}
 	return images
@@ -99,7 +99,7 @@ func (s Stack) Images(ctx context.Context, request UpRequest) ([]Image, error) {
 			users[image] = append(users[image], name)
 		}
 	}
-	if kcp := rec.Given.Profile.KCP; kcp.Enabled {
+	if kcp := rec.Given.Profile.KCP; kcp.OwnPod() {
 		users[kcp.Image] = append(users[kcp.Image], component.KCPName)
 	}
 	images := []Image{{rec.Cluster.Image, []string{"nodes"}}}

@@ -43,9 +43,12 @@ func chooseReach(ctx context.Context, in intent) (component.Reach, error) {
 	if !p.KCP.Enabled {
 		return component.Reach{}, nil
 	}
+	if p.KCP.RunBy != nil {
+		return component.Reach{From: profile.FromCluster}, nil
+	}
 	if in.keep {
-		have := in.previous.KCP.Reach
-		if have.From == profile.FromCluster && p.KCP.ReachFrom == "" && in.previous.Given.Profile.KCP.ReachFrom == "" {
+		have, before := in.previous.KCP.Reach, in.previous.Given.Profile.KCP
+		if have.From == profile.FromCluster && p.KCP.ReachFrom == "" && before.ReachFrom == "" && before.OwnPod() {
 			return have, nil
 		}
 		names = slices.Insert(names, 0, have.Name)
@@ -182,4 +185,8 @@ func (r *Running) withSeeds(p part, check func(context.Context) error) func(cont
 // kcpSettings sums up those that its pod is started with.
 func kcpSettings(k profile.KCP) string {
 	return asJSON(profile.KCP{Image: k.Image, Args: k.Args, FeatureGates: k.FeatureGates, Batteries: k.Batteries, Resources: k.Resources})
+}
+
+func (r *Running) kcpRunners() []*workload.Workload {
+	return slices.DeleteFunc(slices.Clone(r.workloads), func(w *workload.Workload) bool { return !slices.Contains(r.kcp.Config.Runners(), w.Name()) })
 }

@@ -132,7 +132,8 @@ func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 	if err := r.inCluster().planUpdates(ctx, slices.Concat(objects, in.set.Foundation, secrets), wanted, changes, plan); err != nil {
 		return err
 	}
-	return r.planWorkspaces(ctx, in, changes[r.kcp.Workload().Objects[0]] == kube.Unchanged, plan)
+	replaced := slices.ContainsFunc(r.kcp.Workload().Objects, func(ref kube.Ref) bool { return changes[ref] != kube.Unchanged })
+	return r.planWorkspaces(ctx, in, before.KCP.Enabled && !replaced, plan)
 }
 
 // planUpdates compares the objects, and those of the place's workloads, and adds what it finds to changes.

@@ -55,7 +55,7 @@ func (s Stack) resolve(ctx context.Context, request UpRequest, previous *record)
 
 func (h Host) read(ctx context.Context, request UpRequest, input profile.Input) (profile.Loaded, workload.Set, error) {
 	given, problems := profile.Load(input, request.LookupEnv)
-	if kcp := &given.Profile.KCP; kcp.Enabled {
+	if kcp := &given.Profile.KCP; kcp.OwnPod() {
 		kcp.Image = cmp.Or(kcp.Image, request.KCPImage, component.DefaultKCPImage)
 	}
 	return h.render(ctx, given, problems)

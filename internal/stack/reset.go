@@ -65,6 +65,10 @@ func (s Stack) Reset(ctx context.Context, names []string, dryRun bool) (ResetRes
 		}
 		return nil
 	})
+	if err == nil && slices.Contains(wipe, component.KCPName) {
+		// An operator's kcp cannot be stopped, and the one that runs would put what it remembers into the new store.
+		err = await.Each(ctx, r.kcpRunners(), func(ctx context.Context, w *workload.Workload) error { return w.Evict(ctx) })
+	}
 	if err == nil {
 		err = (&pass{Running: r, wipe: wipe}).converge(ctx)
 	}
@@ -95,15 +99,18 @@ func (r *Running) toWipe(names []string) ([]string, error) {
 // followers adds what a wipe of the components takes along. All that is in kcp goes with kcp, and with nothing else.
 func (r *Running) followers(names []string) []string {
 	p, wiped := r.rec.Given.Profile, slices.Clone(names)
-	if slices.Contains(names, component.KCPName) {
-		wiped = append(wiped, p.KCP.WorkspacePaths()...)
-	}
-	for _, part := range r.parts() {
-		w, own := p.Workloads[part.Name()]
-		follows := slices.ContainsFunc(r.needs[part.Name()], func(needed string) bool { return slices.Contains(wiped, needed) })
-		if follows && (!own || w.Reset) || slices.Contains(wiped, w.Workspace) {
-			wiped = append(wiped, part.Name())
+	for i := 0; i < len(wiped); i++ {
+		var more []string
+		if wiped[i] == component.KCPName {
+			more = slices.Concat(p.KCP.WorkspacePaths(), p.KCP.Runners())
 		}
+		for _, part := range r.parts() {
+			w, own := p.Workloads[part.Name()]
+			if slices.Contains(r.needs[part.Name()], wiped[i]) && (!own || w.Reset) || w.Workspace == wiped[i] {
+				more = append(more, part.Name())
+			}
+		}
+		wiped = append(wiped, slices.DeleteFunc(more, func(name string) bool { return slices.Contains(wiped, name) })...)
 	}
 	return wiped
 }

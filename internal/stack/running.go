@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
+	"devstack/internal/await"
 	"devstack/internal/component"
 	"devstack/internal/kind"
 	"devstack/internal/kube"
@@ -49,9 +51,8 @@ type Running struct {
 	workloads []*workload.Workload
 	// workspaces are by path.
 	workspaces map[string]*workload.Workspace
-	// needs has what each component and workspace waits for, and followKCP those that a wipe of kcp takes along.
-	needs     map[string][]string
-	followKCP []string
+	// needs has what each component and workspace waits for.
+	needs map[string][]string
 	// earlier has the objects of the workloads as they were before this up.
 	earlier kube.Workload
 }
@@ -116,7 +117,6 @@ func (s Stack) connectWith(rec *record, keys component.KCPKeys) (*Running, error
 		}
 		r.workloads = append(r.workloads, workload.New(name, p, site, rec.Workloads[name]))
 	}
-	r.followKCP = r.followers([]string{component.KCPName})
 	return r, nil
 }
 
@@ -186,10 +186,43 @@ func (r *Running) Logs(ctx context.Context, name string, follow bool, out io.Wri
 	if err != nil {
 		return err
 	}
-	if err := r.kube.Logs(ctx, podsOf(p), follow, r.mask.Writer(out)); err != nil {
+	pods, err := r.allPodsOf(ctx, p)
+	if err == nil {
+		err = r.kube.Logs(ctx, pods, follow, r.mask.Writer(out))
+	}
+	if err != nil {
 		return fmt.Errorf("the logs of %s: %w", name, err)
 	}
 	return nil
+}
+
+// podsOf returns what runs a component in the cluster.
+func podsOf(p part) kube.Workload {
+	if w, own := p.(*workload.Workload); own && w.InWorkspace() {
+		return kube.Workload{}
+	}
+	return p.Workload()
+}
+
+// allPodsOf adds what operators run for it.
+func (r *Running) allPodsOf(ctx context.Context, p part) (kube.Workload, error) {
+	pods := podsOf(p)
+	if p.Name() == component.KCPName {
+		for _, runner := range r.kcpRunners() {
+			pods.Objects = append(pods.Objects, runner.Workload().Objects...)
+		}
+	}
+	derived, err := r.kube.Derived(ctx, pods)
+	pods.Objects = slices.Concat(pods.Objects, derived.Objects)
+	return pods, err
+}
+
+// explain adds what a component's pods say to a failure.
+func (r *Running) explain(ctx context.Context, p part, failure error) error {
+	looking, cancel := await.Aftermath(ctx)
+	defer cancel()
+	pods, _ := r.allPodsOf(looking, p) // those that are known will do
+	return r.kube.Explain(ctx, pods, failure)
 }
 
 // Components names the components of a stack from its files alone.

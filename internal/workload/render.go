@@ -73,6 +73,9 @@ type renderer struct {
 func (r *renderer) declare(ctx context.Context, name string) *Declared {
 	d, field := &Declared{Name: name, spec: r.given.Profile.Workloads[name]}, "workloads."+name
 	d.objects = r.manifests(field, d.spec.Manifests)
+	if d.spec.Inline != "" {
+		d.objects = manifest.ParseGenerated(r.given.Where(field+".inline"), []byte(d.spec.Inline), r.problems)
+	}
 	if d.spec.Kustomize != "" {
 		d.objects = manifest.Kustomize(ctx, string(d.spec.Kustomize), r.given.Where(field+".kustomize"), r.problems)
 	}

@@ -54,6 +54,15 @@ func (w *Workload) Stop(ctx context.Context) error {
 		})
 }
 
+// Evict deletes the pods that Stop has left running, and waits until they are gone.
+func (w *Workload) Evict(ctx context.Context) error {
+	derived, err := w.kube.Derived(ctx, w.Workload())
+	if err != nil {
+		return err
+	}
+	return await.Each(ctx, []kube.Workload{w.Workload(), derived}, w.kube.Evict)
+}
+
 // Restart is Start with new pods, for a workload that outlived the store which it needs.
 func (w *Workload) Restart(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{w.Stop, w.install, w.Wipe} {
@@ -84,12 +93,7 @@ func (w *Workload) Wipe(ctx context.Context) error {
 	if w.InWorkspace() {
 		return w.reinstall(ctx)
 	}
-	derived, err := w.kube.Derived(ctx, w.Workload())
-	if err != nil {
-		return err
-	}
-	// The pods that Stop has left running.
-	if err := await.Each(ctx, []kube.Workload{w.Workload(), derived}, w.kube.Evict); err != nil {
+	if err := w.Evict(ctx); err != nil {
 		return err
 	}
 	if err := w.runHooks(ctx, w.record.PreInstall); err != nil {
@@ -98,12 +102,16 @@ func (w *Workload) Wipe(ctx context.Context) error {
 	if err := w.kube.Unpause(ctx, w.Workload()); err != nil {
 		return err
 	}
-	err = w.kube.Guard(ctx, w.Workload(), func(ctx context.Context) error {
+	err := w.kube.Guard(ctx, w.Workload(), func(ctx context.Context) error {
 		if err := w.kube.Apply(ctx, w.fieldManager(), w.record.Runs...); err != nil {
 			return err
 		}
 		return w.runHooks(ctx, w.record.PostInstall)
 	})
+	if err != nil {
+		return err
+	}
+	derived, err := w.kube.Derived(ctx, w.Workload())
 	if err != nil {
 		return err
 	}

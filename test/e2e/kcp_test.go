@@ -43,6 +43,7 @@ func TestKCPAgent(t *testing.T) {
 	step.do("up mends, prunes and explains", a.testSeedChanges)
 	step.do("a pod deleted by hand comes back serving, and up seeds it", a.testKCPDeletedByHand)
 	step.do("new settings replace both pods", a.testKCPSettings)
+	step.do("a workload runs kcp", a.testRunBy)
 }
 
 func (a *agentStack) wantDeclared(t *testing.T) {
@@ -251,4 +252,44 @@ workloads: {agent: null}
 	if pods := a.processes(t, kcpPods); len(pods) != 1 || !strings.HasPrefix(pods[0], serving) {
 		t.Errorf("without a spare the pods are %v, and %s served", pods, serving)
 	}
+}
+
+func (a *agentStack) testRunBy(t *testing.T) {
+	a.write(t, "own.yaml", `
+apiVersion: devstack/v1
+kcp:
+  enabled: true
+  runBy: {workloads: [own-kcp], selector: {app: own-kcp}}
+  workspaces: {"root:team": {}}
+  users: {visitor: {clusterRoles: {"root:team": [view]}}}
+workloads:
+  own-kcp:
+    namespace: devstack
+    inline: |
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: own-kcp}
+      spec:
+        selector: {matchLabels: {app: own-kcp}}
+        template:
+          metadata: {labels: {app: own-kcp}}
+          spec:
+            volumes: [{name: data, emptyDir: {}}, {name: pki, secret: {secretName: kcp-pki}}]
+            containers:
+              - name: kcp
+                image: `+a.images(t).KCPImage+`
+                args: [start, --root-directory=/data, --client-ca-file=/pki/tls.crt, --tls-cert-file=/pki/server.crt,
+                  --tls-private-key-file=/pki/server.key, "--shard-base-url=https://kcp.devstack.svc.cluster.local:6443",
+                  "--shard-external-url=https://kcp.devstack.svc.cluster.local:6443"]
+                volumeMounts: [{name: data, mountPath: /data}, {name: pki, mountPath: /pki}]
+`)
+	a.ok(t, words("up --yes --profile own.yaml")...)
+	wantPhrases(t, a.servingPod(t), "own-kcp-")
+	team, visitor := a.kcpAs(t, "", "root:team"), a.kcpAs(t, "visitor", "")
+	team.must(t, "POST", configMapsPath, configMap("by-hand"))
+	visitor.must(t, "GET", configMapsPath+"/by-hand", "")
+	wantPhrases(t, a.ok(t, "logs", "kcp"), "kcp")
+
+	wantPhrases(t, a.ok(t, "reset", "kcp"), "Wiped: kcp workspaces, the pods of own-kcp")
+	visitor.wantGone(t, configMapsPath+"/by-hand")
 }

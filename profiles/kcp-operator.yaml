@@ -1,0 +1,129 @@
+apiVersion: devstack/v1
+description: kcp as kcp-operator runs it, with cert-manager, and a Kubeconfig object with RBAC
+
+kcp:
+  enabled: true
+  runBy:
+    workloads: [shard-etcd, shard]
+    selector: {app.kubernetes.io/component: rootshard, app.kubernetes.io/instance: root}
+  workspaces:
+    root:demo: {type: universal}
+
+workloads:
+  cert-manager:
+    namespace: cert-manager
+    reset: false
+    helm:
+      chart: cert-manager
+      repo: https://charts.jetstack.io
+      version: v1.20.2
+      values:
+        crds: {enabled: true}
+        startupapicheck: {enabled: false} # devstack waits for the webhook itself
+
+  kcp-operator:
+    namespace: kcp-operator
+    needs: [cert-manager]
+    reset: false
+    helm: {chart: kcp-operator, repo: "https://kcp-dev.github.io/helm-charts", version: 0.7.7}
+
+  shard-etcd:
+    namespace: devstack
+    headless:
+      image: registry.k8s.io/etcd:3.6.5-0
+      command:
+        - /usr/local/bin/etcd
+        - --data-dir=/data/etcd
+        - --listen-client-urls=http://0.0.0.0:2379
+        - "--advertise-client-urls=http://{{self}}:2379"
+        - --unsafe-no-fsync
+      ports: {client: 2379}
+      scratch: [/data]
+      ready: {http: /readyz}
+
+  # Its certificates descend from the stack's authority, and it trusts that for clients, so the stack's kubeconfigs work.
+  shard:
+    namespace: devstack
+    needs: [kcp-operator, shard-etcd]
+    images: ["ghcr.io/kcp-dev/kcp:v0.32.3"]
+    wait: [{for: condition=Available, object: rootshard/root}]
+    inline: |
+      apiVersion: cert-manager.io/v1
+      kind: Issuer
+      metadata: {name: devstack}
+      spec: {ca: {secretName: kcp-pki}}
+      ---
+      apiVersion: operator.kcp.io/v1alpha1
+      kind: RootShard
+      metadata: {name: root}
+      spec:
+        replicas: 1
+        image: {repository: ghcr.io/kcp-dev/kcp, tag: v0.32.3}
+        proxy:
+          replicas: 1
+          image: {repository: ghcr.io/kcp-dev/kcp, tag: v0.32.3}
+        cache: {embedded: {enabled: true}}
+        etcd: {endpoints: ["http://shard-etcd.devstack.svc.cluster.local:2379"]}
+        external: {hostname: kcp.devstack.svc.cluster.local, port: 6443}
+        certificates: {issuerRef: {group: cert-manager.io, kind: Issuer, name: devstack}}
+        certificateTemplates:
+          server: {spec: {dnsNames: [kcp.devstack.svc.cluster.local], ipAddresses: [127.0.0.1]}}
+        clientCABundleRef: {name: kcp-pki}
+        resources: {requests: {cpu: 100m, memory: 512Mi}}
+        extraArgs:
+          - --shard-virtual-workspace-url=https://kcp.devstack.svc.cluster.local:6443
+          - --enable-leader-election=false
+
+  # The operator does not notice that a wipe has taken its bindings. The Job, which every reset runs again, makes it look
+  # at all Kubeconfigs, and ends once this one has its rights.
+  kubeconfigs:
+    namespace: devstack
+    needs: ["root:demo"]
+    inline: |
+      apiVersion: operator.kcp.io/v1alpha1
+      kind: Kubeconfig
+      metadata: {name: viewer}
+      spec:
+        target: {rootShardRef: {name: root}}
+        username: viewer
+        validity: 8760h
+        secretRef: {name: viewer-kubeconfig}
+        authorization:
+          clusterRoleBindings: {cluster: "root:demo", clusterRoles: ["system:kcp:workspace:access", view]}
+      ---
+      apiVersion: v1
+      kind: ServiceAccount
+      metadata: {name: rebind}
+      ---
+      apiVersion: rbac.authorization.k8s.io/v1
+      kind: Role
+      metadata: {name: rebind}
+      rules: [{apiGroups: [operator.kcp.io], resources: [kubeconfigs], verbs: [get, list, patch]}]
+      ---
+      apiVersion: rbac.authorization.k8s.io/v1
+      kind: RoleBinding
+      metadata: {name: rebind}
+      roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: rebind}
+      subjects: [{kind: ServiceAccount, name: rebind, namespace: devstack}]
+      ---
+      apiVersion: batch/v1
+      kind: Job
+      metadata: {name: rebind}
+      spec:
+        activeDeadlineSeconds: 180
+        template:
+          spec:
+            serviceAccountName: rebind
+            restartPolicy: Never
+            containers:
+              - name: rebind
+                image: ghcr.io/kcp-dev/kcp:v0.32.3
+                command: [/busybox/sh, -c]
+                args:
+                  - |
+                    unset KUBECONFIG
+                    until kubectl annotate kubeconfigs --all --overwrite "devstack/rebind=$HOSTNAME.$RANDOM" &&
+                      kubectl --kubeconfig /viewer/kubeconfig --server https://kcp.devstack.svc.cluster.local:6443/clusters/root:demo get configmaps
+                    do sleep 1; done
+                volumeMounts: [{name: viewer, mountPath: /viewer}]
+            volumes: [{name: viewer, secret: {secretName: viewer-kubeconfig}}]
