@@ -115,7 +115,7 @@ func (a *agent) initialize(ctx context.Context, cluster *unstructured.Unstructur
 	text, _, _ := unstructured.NestedString(greeting.Object, "spec", "text")
 
 	inside := a.at(a.url + "/clusters/" + cluster.GetAnnotations()["kcp.io/cluster"])
-	note := fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "ConfigMap", "data": {"text": %q, "from": %q}}`, text, a.name)
+	note := fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "greeting"}, "data": {"text": %q, "from": %q}}`, text, a.name)
 	_, err = inside.Resource(configMaps).Namespace("default").Patch(ctx, "greeting", types.ApplyPatchType, note, metav1.PatchOptions{FieldManager: "agent"})
 	if err != nil {
 		return err
