@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -129,14 +130,29 @@ func (k *KCP) useWorkspace(ctx context.Context, root *kube.Client) error {
 	if err != nil {
 		return fmt.Errorf("using a new workspace: %w", err)
 	}
-	dropDefaultNamespace(ctx, inside)
+	if err := workspaces.Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
+		return fmt.Errorf("deleting a workspace: %w", err)
+	}
+	hurryDeletion(ctx, inside)
 	return nil
 }
 
-// dropDefaultNamespace does at once what kcp's namespace controller would begin after 5 s. If it fails, that does it.
-func dropDefaultNamespace(ctx context.Context, inside *kube.Client) {
+// hurryDeletion does at once what kcp's namespace controller would begin after 5 s. If it fails, that does it.
+func hurryDeletion(ctx context.Context, inside *kube.Client) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	core, name := inside.CoreV1(), metav1.NamespaceDefault
-	if core.Namespaces().Delete(ctx, name, metav1.DeleteOptions{}) != nil {
+	var namespace *corev1.Namespace
+	err := kube.Until(ctx, func() (err error) {
+		if namespace, err = core.Namespaces().Get(ctx, name, metav1.GetOptions{}); err != nil {
+			return await.Final(err)
+		}
+		if namespace.DeletionTimestamp == nil {
+			return errors.New("it is not being deleted")
+		}
+		return nil
+	}, kube.Named(core.Namespaces(), name))
+	if err != nil {
 		return
 	}
 	for _, resource := range []string{"serviceaccounts", "secrets", "configmaps"} {
@@ -144,10 +160,8 @@ func dropDefaultNamespace(ctx context.Context, inside *kube.Client) {
 			return
 		}
 	}
-	if namespace, err := core.Namespaces().Get(ctx, name, metav1.GetOptions{}); err == nil {
-		namespace.Spec.Finalizers = nil
-		_, _ = core.Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
-	}
+	namespace.Spec.Finalizers = nil
+	_, _ = core.Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
 }
 
 func removeCheckWorkspaces(ctx context.Context, workspaces dynamic.ResourceInterface) error {

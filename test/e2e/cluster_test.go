@@ -15,6 +15,7 @@ import (
 )
 
 func TestAnotherToolsClusterIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	s := newStack(t, "foreign")
 	provider := cluster.NewProvider(cluster.ProviderWithDocker())
 	t.Cleanup(func() { check(t, provider.Delete(s.name, s.userKubeconfig)) })
@@ -40,6 +41,7 @@ func TestAnotherToolsClusterIsLeftAlone(t *testing.T) {
 }
 
 func TestUnfinishedCreation(t *testing.T) {
+	t.Parallel()
 	s, step := newStack(t, "unfinished"), steps{t}
 
 	step.do("Ctrl-C leaves nothing", func(t *testing.T) {
@@ -73,6 +75,7 @@ func TestUnfinishedCreation(t *testing.T) {
 }
 
 func TestChosenAddressesOnTwoNodes(t *testing.T) {
+	t.Parallel()
 	s, step := newStack(t, "two"), steps{t}
 	worker := s.name + "-worker"
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")

@@ -62,7 +62,7 @@ func (s *stack) command(ctx context.Context, program string, args ...string) *ex
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = s.dir
 	cmd.Env = append(os.Environ(),
-		"DEVSTACK_NAME="+s.name, "DEVSTACK_HOME="+s.home, "KUBECONFIG="+s.userKubeconfig, "XDG_CONFIG_HOME="+s.dir)
+		"DEVSTACK_NAME="+s.name, "DEVSTACK_HOME="+s.home, "KUBECONFIG="+s.userKubeconfig, "XDG_CONFIG_HOME="+s.dir, "E2E_PASSWORD="+password)
 	return cmd
 }
 

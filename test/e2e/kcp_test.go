@@ -29,7 +29,8 @@ type agentStack struct {
 
 // TestKCPAgent shares one cluster.
 func TestKCPAgent(t *testing.T) {
-	a, step := &agentStack{project: newProjectOf(t, example+"/agent")}, steps{t}
+	t.Parallel()
+	a, step := &agentStack{project: newProject(t, example+"/agent")}, steps{t}
 	a.copyFolder(t, example)
 	wantPhrases(t, strings.Join(a.plan(t), "\n"), "create Workspace shop in root:platform", "create Secret agents/kcp-kubeconfig")
 	wantPhrases(t, a.ok(t, "up"), "for the host and pods (reachFrom: both)")
@@ -197,7 +198,7 @@ func (a *agentStack) testSeedChanges(t *testing.T) {
 
 	a.exits(t, 1, words("up --set kcp.workspaces.root:platform:config.type=root:platform:trial"), "its type is root:universal", "reset kcp")
 	a.exits(t, 1, words("up --set kcp.users.visitor.clusterRoles.root:platform=[veiw]"), "user visitor in workspace root:platform", `"veiw" not found`)
-	a.exits(t, 1, words("up --timeout 15s --set kcp.workspaces.root:platform:stuck.type=root:platform:trial"),
+	a.exits(t, 1, words("up --timeout 40s --set kcp.workspaces.root:platform:stuck.type=root:platform:trial"),
 		"workspace root:platform:stuck is not ready", "stays Initializing", ":trial")
 }
 

@@ -26,6 +26,7 @@ func (s steps) do(name string, step func(*testing.T)) {
 }
 
 func TestMainJob(t *testing.T) {
+	t.Parallel()
 	s, step := newStack(t, "kcp"), steps{t}
 	node := s.controlPlane()
 

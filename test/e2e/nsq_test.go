@@ -17,6 +17,7 @@ const nsqImage = "nsqio/nsq:v1.3.0"
 
 // TestFourNodes shares one cluster between the nsq profile and the etcd example.
 func TestFourNodes(t *testing.T) {
+	t.Parallel()
 	s, step := newStack(t, "nsq"), steps{t}
 
 	step.do("nsq", func(t *testing.T) {

@@ -28,7 +28,7 @@ import (
 // It has what YAML, a shell, Kubernetes and the placeholders would each act on.
 const password = `pa$$ "w0rd": $(POD_NAME) {{self}} #'`
 
-// project is a stack with a copy of testdata/project in its folder, and an image of its own built from ./app.
+// project is a stack with files in its folder, and an image of its own built from a program.
 type project struct {
 	*stack
 	image  string
@@ -36,13 +36,7 @@ type project struct {
 	owner  *testing.T
 }
 
-func newProject(t *testing.T) *project {
-	t.Helper()
-	t.Setenv("E2E_PASSWORD", password)
-	return newProjectOf(t, "./app")
-}
-
-func newProjectOf(t *testing.T, program string) *project {
+func newProject(t *testing.T, program string) *project {
 	t.Helper()
 	p := &project{image: unique("e2e-app"), owner: t}
 	p.binary = []byte(readFile(t, goBuild(t, program, "GOOS=linux", "GOARCH="+docker(t, "version", "--format", "{{.Server.Arch}}"))))

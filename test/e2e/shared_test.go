@@ -6,6 +6,7 @@ import "testing"
 
 // TestDefaultStack shares one cluster. Each step leaves it ready, with the default profile.
 func TestDefaultStack(t *testing.T) {
+	t.Parallel()
 	s, step := newStack(t, "default"), steps{t}
 	s.ok(t, "up")
 

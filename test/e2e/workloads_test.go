@@ -17,7 +17,8 @@ import (
 
 // TestWorkloads shares one cluster, and follows a project from its first profile to its removal.
 func TestWorkloads(t *testing.T) {
-	p, step := newProject(t), steps{t}
+	t.Parallel()
+	p, step := newProject(t, "./app"), steps{t}
 	step.do("init and a dry run", p.testStart)
 	step.do("up installs it all in order", p.testInstall)
 	step.do("a second up writes nothing", p.testSecondUp)
