@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
@@ -64,7 +65,9 @@ func (k *KCP) universal(ctx context.Context) (kube.Object, error) {
 		return nil, err
 	}
 	universal, err := root.Dynamic.Resource(typeResource).Get(ctx, "universal", metav1.GetOptions{})
-	if err != nil {
+	if k.Config.RunBy != nil && apierrors.IsNotFound(err) {
+		return nil, await.Final(errors.New("it has lost its data and has not started afresh; run `devstack reset kcp`"))
+	} else if err != nil {
 		return nil, fmt.Errorf("reading a workspace type: %w", err)
 	}
 	return universal, nil

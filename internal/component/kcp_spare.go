@@ -1,6 +1,7 @@
 package component
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -71,14 +72,29 @@ func (k *KCP) BootSpare(ctx context.Context) error {
 	if state, err := k.SpareState(ctx); state != SpareAbsent || err != nil {
 		return err
 	}
-	if err := k.Kube.Scale(ctx, k.spare().Objects[0], 1); err != nil {
+	if err := k.scale(ctx, !k.Swapped, 1); err != nil {
 		return fmt.Errorf("starting the spare kcp: %w", err)
 	}
 	return nil
 }
 
+// scale applies all of devstack's fields again. After a patch, the next up would have to write to get this one back.
+func (k *KCP) scale(ctx context.Context, second bool, replicas int32) error {
+	sets := k.Kube.AppsV1().StatefulSets(Namespace)
+	live, err := sets.Get(ctx, kcpSet(second), metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	own, err := appsac.ExtractStatefulSet(live, kube.FieldManager)
+	if err != nil {
+		return err
+	}
+	_, err = sets.Apply(ctx, own.WithSpec(cmp.Or(own.Spec, appsac.StatefulSetSpec()).WithReplicas(replicas)), metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true})
+	return err
+}
+
 func (k *KCP) swap(ctx context.Context) error {
-	if err := k.Kube.Scale(ctx, k.Workload().Objects[0], 0); kube.IgnoreNotFound(err) != nil {
+	if err := k.scale(ctx, k.Swapped, 0); kube.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if err := k.SaveSwapped(!k.Swapped); err != nil {

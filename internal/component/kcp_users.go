@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -99,7 +100,7 @@ func (k *KCP) CheckUsers(ctx context.Context) error {
 			return err
 		}
 		for _, path := range slices.Sorted(maps.Keys(k.Config.Users[name].ClusterRoles)) {
-			if err := reviewRules(ctx, server, path); err != nil {
+			if err := reviewRules(ctx, server, path, k.Config.Users[name].ClusterRoles[path]); err != nil {
 				return fmt.Errorf("user %s in workspace %s: %w", name, path, err)
 			}
 		}
@@ -107,7 +108,7 @@ func (k *KCP) CheckUsers(ctx context.Context) error {
 	})
 }
 
-func reviewRules(ctx context.Context, server *kube.Client, path string) error {
+func reviewRules(ctx context.Context, server *kube.Client, path string, roles []string) error {
 	client, err := server.Workspace(path)
 	if err != nil {
 		return err
@@ -116,8 +117,14 @@ func reviewRules(ctx context.Context, server *kube.Client, path string) error {
 	defer cancel()
 	question := &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: metav1.NamespaceDefault}}
 	review, err := client.AuthorizationV1().SelfSubjectRulesReviews().Create(ctx, question, metav1.CreateOptions{})
-	if err == nil && review.Status.EvaluationError != "" {
-		return fmt.Errorf("%s; name one of kcp's own, such as view, or declare it in that workspace", review.Status.EvaluationError)
+	if err != nil {
+		return err
 	}
-	return err
+	// It also speaks of bindings made by hand, which may dangle if they like.
+	for _, role := range roles {
+		if missing := fmt.Sprintf("%q not found", role); strings.Contains(review.Status.EvaluationError, missing) {
+			return fmt.Errorf("ClusterRole %s; name one of kcp's own, such as view, or declare it in that workspace", missing)
+		}
+	}
+	return nil
 }

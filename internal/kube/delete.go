@@ -30,6 +30,8 @@ func (c *Client) Delete(ctx context.Context, refs ...Ref) error {
 }
 
 func (c *Client) delete(ctx context.Context, ref Ref) error {
+	ctx, cancel := c.limit(ctx)
+	defer cancel()
 	mapping, err := c.mapping(ctx, ref.GroupKind())
 	if meta.IsNoMatchError(err) {
 		return nil

@@ -85,9 +85,17 @@ func PendingWorkspace(workspace Object) error {
 	}
 }
 
+// limit is for one wait.
+func (c *Client) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if !c.inWorkspace {
+		return ctx, func() {}
+	}
+	return context.WithTimeoutCause(ctx, workspacePatience, fmt.Errorf("gave up after %s", workspacePatience))
+}
+
 // AwaitAccess returns once a workspace lets its client in. kcp's authorizer learns of a Ready one a moment late.
 func (c *Client) AwaitAccess(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, workspacePatience, fmt.Errorf("gave up after %s", workspacePatience))
+	ctx, cancel := c.limit(ctx)
 	defer cancel()
 	return await.Poll(ctx, func() error {
 		_, err := c.CoreV1().Namespaces().List(ctx, metav1.ListOptions{Limit: 1})

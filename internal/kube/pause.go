@@ -53,11 +53,6 @@ func (c *Client) Unpause(ctx context.Context, w Workload) error {
 	})
 }
 
-// Scale gives one of devstack's own controllers that many replicas, and does not wait for them.
-func (c *Client) Scale(ctx context.Context, ref Ref, replicas int64) error {
-	return c.scale(ctx, unit{ref: ref}, replicas, "null")
-}
-
 // Evict deletes the pods of the workload's controllers and waits until they are gone, but not for the new ones.
 func (c *Client) Evict(ctx context.Context, w Workload) error {
 	var old map[types.UID]bool

@@ -57,11 +57,8 @@ func (c *Client) Await(ctx context.Context, w Workload) error { return c.await(c
 func (c *Client) Replace(ctx context.Context, w Workload) error { return c.await(ctx, w, true) }
 
 func (c *Client) await(ctx context.Context, w Workload, replace bool) error {
-	if c.inWorkspace {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, workspacePatience, fmt.Errorf("gave up after %s", workspacePatience))
-		defer cancel()
-	}
+	ctx, cancel := c.limit(ctx)
+	defer cancel()
 	wait := waiter{Client: c, workload: w, replace: replace, left: w.Objects, patience: newPatience()}
 	return c.Explain(ctx, w, Until(ctx, func() error { return wait.attempt(ctx) }, c.sources(ctx, w)...))
 }

@@ -53,19 +53,6 @@ func (p Profile) Needs() map[string][]string {
 	return all
 }
 
-// Awaiting names all that wait for a component, directly or not.
-func (p Profile) Awaiting(component string) []string {
-	needs, found := p.Needs(), []string{component}
-	for i := 0; i < len(found); i++ {
-		for _, name := range sortedKeys(needs) {
-			if slices.Contains(needs[name], found[i]) && !slices.Contains(found, name) {
-				found = append(found, name)
-			}
-		}
-	}
-	return found[1:]
-}
-
 // WorkloadNames lists the workloads so that each comes after those that it needs.
 func (p Profile) WorkloadNames() []string {
 	var names []string

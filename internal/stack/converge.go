@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"devstack/internal/await"
@@ -32,17 +33,46 @@ type pass struct {
 	// They are for up alone.
 	prepare, prepareKCP func(context.Context) error
 
-	// followKCP names what starts again after a new kcp has.
-	followKCP   []string
-	kcpInstance string
-	// newKCP means that what needs kcp was sown or started for another instance.
-	newKCP bool
+	mu sync.Mutex
+	// instances are those of kcp and its workspaces, as they have been met.
+	instances map[string]string
+	// renewed has what is not the one for which those that need it were started.
+	renewed map[string]bool
+}
+
+func (p *pass) anyRenewed(names ...string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(names, func(name string) bool { return p.renewed[name] })
+}
+
+func (p *pass) renew(name string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.renewed[name] = true
+}
+
+// meet compares kcp or a workspace with the record. Of a first instance it takes note at once, since from here on
+// something may be started for it.
+func (p *pass) meet(ctx context.Context, name string, instance func(context.Context) (string, error)) error {
+	now, err := instance(ctx)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.instances[name] = now
+	return p.update(func(rec *record) {
+		before, known := rec.KCP.StartedFor[name]
+		if p.renewed[name] = p.renewed[name] || before != now; !known {
+			rec.KCP.noteInstances(map[string]string{name: now})
+		}
+	})
 }
 
 // converge returns once every check passes. Each component goes ahead as soon as what it needs works.
 func (p *pass) converge(ctx context.Context) error {
-	awaiting := p.rec.Given.Profile.Awaiting(component.KCPName)
-	p.followKCP = slices.DeleteFunc(p.followers([]string{component.KCPName}), func(name string) bool { return !slices.Contains(awaiting, name) })
+	p.instances, p.renewed = map[string]string{}, map[string]bool{}
 	tasks := []await.Task{{Name: groundTask, Run: p.layGround}}
 	// The cluster's check comes after the workloads, one of which may be the webhook that admits pods.
 	beforeCluster := []string{groundTask}
@@ -80,7 +110,7 @@ func (p *pass) converge(ctx context.Context) error {
 	if err := await.Graph(ctx, tasks...); err != nil || !p.kcp.Config.Enabled {
 		return err
 	}
-	if err := p.noteKCPInstance(); err != nil {
+	if err := p.update(func(rec *record) { rec.KCP.noteInstances(p.instances) }); err != nil {
 		return err
 	}
 	return p.kcp.BootSpare(ctx)
@@ -108,8 +138,10 @@ func (p *pass) bringUp(ctx context.Context, part part) error {
 	title, work := "Wait for ", part.Start
 	w, own := part.(*workload.Workload)
 	wipe := slices.Contains(p.wipe, part.Name())
-	// In this order, since only what follows kcp has waited for newKCP to be set.
-	stale := own && slices.Contains(p.followKCP, part.Name()) && p.newKCP
+	stale := own && p.anyRenewed(p.needs[part.Name()]...) && (w.InWorkspace() || p.rec.Given.Profile.Workloads[w.Name()].Reset)
+	if stale {
+		p.renew(part.Name())
+	}
 	switch {
 	case own && w.InWorkspace() && (wipe || stale):
 		title, work = "Install ", w.Wipe
@@ -153,35 +185,29 @@ func (p *pass) seedTasks(others []string) []await.Task {
 	}})
 }
 
-func (p *pass) layKCPGround(ctx context.Context) (err error) {
-	if p.kcpInstance, err = p.kcp.Instance(ctx); err != nil {
+func (p *pass) layKCPGround(ctx context.Context) error {
+	if err := p.meet(ctx, component.KCPName, p.kcp.Instance); err != nil || p.prepareKCP == nil {
 		return err
-	}
-	p.newKCP = p.rec.KCP.StartedFor != p.kcpInstance
-	if p.rec.KCP.StartedFor == "" {
-		// Nothing has been started for any, and from here on something may be.
-		if err := p.noteKCPInstance(); err != nil {
-			return err
-		}
-	}
-	if p.prepareKCP == nil {
-		return nil
 	}
 	return p.prepareKCP(ctx)
 }
 
-func (p *pass) noteKCPInstance() error {
-	return p.update(func(rec *record) { rec.KCP.StartedFor = p.kcpInstance })
-}
-
-func (p *pass) sow(ctx context.Context, w *workload.Workspace) error {
+func (p *pass) sow(ctx context.Context, w *workload.Workspace) (err error) {
+	newKCP := p.anyRenewed(component.KCPName)
 	switch {
 	case w.Empty():
-		return nil
-	case p.newKCP || p.prepareKCP != nil:
-		return progress.Step(p.report, "Seed "+w.Path, func() error { return w.Sow(ctx) })
+	case newKCP || p.prepareKCP != nil:
+		err = progress.Step(p.report, "Seed "+w.Path, func() error { return w.Sow(ctx) })
+	default:
+		err = p.untilPassed(ctx, w.Path, builtInPause, w.Check)
 	}
-	return p.untilPassed(ctx, w.Path, builtInPause, w.Check)
+	if err != nil {
+		return err
+	}
+	if newKCP {
+		p.renew(w.Path)
+	}
+	return p.meet(ctx, w.Path, w.Instance)
 }
 
 func (r *Running) untilPassed(ctx context.Context, name string, pause time.Duration, check func(context.Context) error) error {

@@ -40,6 +40,12 @@ func (r *Running) prepareCluster(ctx context.Context, set workload.Set, wanted [
 	if err := r.keepBaseline(ctx); err != nil {
 		return err
 	}
+	// While the agents that have left with them still run, and can remove their finalizers.
+	if r.kcp.Config.Enabled && len(r.rec.KCP.Inventories) > 0 && r.kube.Ready(ctx, r.kcp.Workload()) == nil && r.kcp.Probe(ctx) == nil {
+		if err := r.pruneWorkspaces(ctx, set); err != nil {
+			return err
+		}
+	}
 	// First, since what has left may hold a name or a port that something new needs.
 	if err := r.inCluster().prune(ctx, wanted, false); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"devstack/internal/component"
@@ -18,8 +19,8 @@ import (
 type kcpRecord struct {
 	Reach   component.Reach `json:"reach"`
 	Swapped bool            `json:"swapped,omitempty"`
-	// StartedFor is the instance of kcp for which the seeds were sown and the workloads that need it were started.
-	StartedFor string `json:"startedFor,omitempty"`
+	// StartedFor has the instances of kcp and of each workspace for which what needs them was sown or started.
+	StartedFor map[string]string `json:"startedFor,omitempty"`
 	// Seeds and Inventories are by workspace.
 	Seeds       map[string]workload.Seed `json:"seeds,omitempty"`
 	Inventories map[string][]kube.Ref    `json:"inventories,omitempty"`
@@ -34,8 +35,12 @@ func (k *kcpRecord) setInventory(path string, refs []kube.Ref) {
 	}
 }
 
-// outdated is a StartedFor that no instance has.
-const outdated = "outdated"
+func (k *kcpRecord) noteInstances(instances map[string]string) {
+	if k.StartedFor == nil {
+		k.StartedFor = map[string]string{}
+	}
+	maps.Copy(k.StartedFor, instances)
+}
 
 // chooseReach keeps to what a running kcp has for as long as that serves, since another URL takes a new pod.
 func chooseReach(ctx context.Context, in intent) (component.Reach, error) {
@@ -46,16 +51,21 @@ func chooseReach(ctx context.Context, in intent) (component.Reach, error) {
 	if p.KCP.RunBy != nil {
 		return component.Reach{From: profile.FromCluster}, nil
 	}
-	if in.keep {
+	usable := func(name string) bool {
+		return !slices.Contains(p.DNS.Zones, name) && component.LeadsToLoopback(ctx, name)
+	}
+	if in.keep && in.previous.Given.Profile.KCP.OwnPod() && in.previous.KCP.Reach.From != "" {
 		have, before := in.previous.KCP.Reach, in.previous.Given.Profile.KCP
-		if have.From == profile.FromCluster && p.KCP.ReachFrom == "" && before.ReachFrom == "" && before.OwnPod() {
+		if p.KCP.ReachFrom == before.ReachFrom && have.From == profile.FromBoth && !usable(have.Name) {
+			return have, refuse("kcp publishes the name %s, which no longer leads straight to 127.0.0.1 here. Mend that (a proxy needs it in NO_PROXY), "+
+				"or change kcp.reachFrom, which wipes kcp", have.Name)
+		}
+		if p.KCP.ReachFrom == before.ReachFrom {
 			return have, nil
 		}
 		names = slices.Insert(names, 0, have.Name)
 	}
-	reach, err := component.ChooseReach(p.KCP.ReachFrom, names, func(name string) bool {
-		return !slices.Contains(p.DNS.Zones, name) && component.LeadsToLoopback(ctx, name)
-	})
+	reach, err := component.ChooseReach(p.KCP.ReachFrom, names, usable)
 	if err != nil {
 		return reach, refuse("%s: kcp.reachFrom: %w", in.given.Where("kcp.reachFrom"), err)
 	}
@@ -66,10 +76,15 @@ func chooseReach(ctx context.Context, in intent) (component.Reach, error) {
 func (s Stack) adoptKCP(rec *record, in intent) (component.KCPKeys, error) {
 	config := rec.Given.Profile.KCP
 	if !config.Enabled {
-		rec.KCP = kcpRecord{}
+		// Until it is pruned, the StatefulSet that has served must not pass for a spare.
+		rec.KCP = kcpRecord{Swapped: rec.KCP.Swapped}
 		return component.KCPKeys{}, nil
 	}
 	rec.KCP.Reach, rec.KCP.Seeds = in.reach, in.set.Seeds
+	maps.DeleteFunc(rec.KCP.StartedFor, func(name, _ string) bool {
+		_, seeded := in.set.Seeds[name]
+		return !seeded && name != component.KCPName
+	})
 	keys, err := s.kcpKeys()
 	if err != nil && !errors.Is(err, state.ErrDamaged) && !errors.Is(err, errNoKeys) {
 		return keys, err
@@ -121,7 +136,7 @@ func (r *Running) applyUserSecrets(ctx context.Context) error {
 	changes, err := workload.PreviewObjects(ctx, r.kube, kube.FieldManager, secrets)
 	for _, change := range changes {
 		if change == kube.Update && err == nil {
-			err = r.update(func(rec *record) { rec.KCP.StartedFor = outdated })
+			err = r.update(func(rec *record) { rec.KCP.noteInstances(map[string]string{component.KCPName: "outdated"}) })
 		}
 	}
 	if err != nil {
@@ -163,6 +178,13 @@ func (r *Running) checkSeeds(ctx context.Context) error {
 		if err := w.Check(ctx); err != nil {
 			return fmt.Errorf("workspace %s: %w", w.Path, err)
 		}
+	}
+	secrets, err := r.kcp.UserSecrets()
+	if err == nil {
+		err = r.kube.Ready(ctx, kube.Workload{Objects: kube.Refs(secrets)})
+	}
+	if err != nil {
+		return err
 	}
 	return r.kcp.CheckUsers(ctx)
 }

@@ -133,7 +133,7 @@ func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 		return err
 	}
 	replaced := slices.ContainsFunc(r.kcp.Workload().Objects, func(ref kube.Ref) bool { return changes[ref] != kube.Unchanged })
-	return r.planWorkspaces(ctx, in, before.KCP.Enabled && !replaced, plan)
+	return r.planWorkspaces(ctx, in, before.KCP.Enabled && before.KCP.OwnPod() == p.KCP.OwnPod() && !replaced, plan)
 }
 
 // planUpdates compares the objects, and those of the place's workloads, and adds what it finds to changes.

@@ -67,7 +67,7 @@ func (r *Running) eachStocked(ctx context.Context, set workload.Set, visit func(
 			err = visit(place{r, w.Client, path, inventory}, wanted)
 		}
 		if err != nil {
-			return fmt.Errorf("workspace %s: %w", path, err)
+			return fmt.Errorf("workspace %s: %w\nIf that does not mend, run %s, and then up again", path, err, r.command("reset kcp"))
 		}
 	}
 	return nil

@@ -75,7 +75,10 @@ func (s Stack) Reset(ctx context.Context, names []string, dryRun bool) (ResetRes
 	if err != nil {
 		return ResetResult{}, fmt.Errorf("%w\nIf something of the stack's was changed or deleted, %s restores it", err, s.command("up"))
 	}
-	result.Status = r.checkedStatus(ctx)
+	if result.Status = r.checkedStatus(ctx); r.rec.Phase != installed {
+		r.markUnfinished(&result.Status)
+		s.report.Notef("The last up did not finish; %s finishes the job", s.command("up"))
+	}
 	return result, nil
 }
 

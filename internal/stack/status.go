@@ -156,11 +156,15 @@ func (r *Running) look(ctx context.Context, cluster kind.Cluster) Status {
 	case len(cluster.Stopped()) == len(cluster.Nodes):
 		status.State, status.Message = Stopped, r.command("up")+" resumes it"
 	case r.rec.Phase != installed:
-		status.State, status.Message = Partial, "an up is running or did not finish; "+r.command("up")+" finishes the job"
+		r.markUnfinished(&status)
 	case status.State == Degraded:
 		status.Message = r.command("up") + " mends it, or says why it cannot"
 	}
 	return status
+}
+
+func (r *Running) markUnfinished(status *Status) {
+	status.State, status.Message = Partial, "an up is running or did not finish; "+r.command("up")+" finishes the job"
 }
 
 // findFaults returns an error or nil for each node and each component.

@@ -79,16 +79,12 @@ func (r *renderer) foundation(workloads []*Declared, claimed map[kube.ID]manifes
 		}
 	}
 	for _, d := range workloads {
-		names := []string{d.spec.Namespace}
-		for _, o := range d.objects {
-			names = append(names, o.GetNamespace())
-		}
-		used = append(used, slices.DeleteFunc(names, d.hasNamespace)...)
+		used = append(used, d.namespaces()...)
 	}
 	slices.Sort(used)
 	for _, name := range slices.Compact(used) {
 		id := kube.ID{GroupKind: kube.Namespace, Name: name}
-		if _, isDeclared := declared[id]; !isDeclared && !inCharts[id] && name != "" {
+		if _, isDeclared := declared[id]; !isDeclared && !inCharts[id] {
 			namespace := &unstructured.Unstructured{}
 			namespace.SetGroupVersionKind(kube.Namespace.WithVersion("v1"))
 			namespace.SetName(name)
@@ -100,9 +96,19 @@ func (r *renderer) foundation(workloads []*Declared, claimed map[kube.ID]manifes
 
 var standardNamespaces = []string{"", "default", "kube-system", "kube-public", "kube-node-lease", component.Namespace}
 
-// hasNamespace reports whether it is there from the start where the workload goes.
-func (d *Declared) hasNamespace(name string) bool {
-	return name == "default" || d.spec.Workspace == "" && slices.Contains(standardNamespaces, name)
+// namespaces lists those that the workload uses and that may be missing. Of a workspace, only its type knows whether it
+// has one named default.
+func (d *Declared) namespaces() []string {
+	var names []string
+	if d.spec.Workspace == "" || d.release != nil {
+		names = append(names, d.spec.Namespace)
+	}
+	for _, o := range d.objects {
+		names = append(names, o.GetNamespace())
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		return name == "" || d.spec.Workspace == "" && slices.Contains(standardNamespaces, name)
+	})
 }
 
 func joined(first, second map[string]string) map[string]string {

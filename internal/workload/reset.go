@@ -65,7 +65,12 @@ func (w *Workload) Evict(ctx context.Context) error {
 
 // Restart is Start with new pods, for a workload that outlived the store which it needs.
 func (w *Workload) Restart(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{w.Stop, w.install, w.Wipe} {
+	steps := []func(context.Context) error{w.Stop, w.install, w.Wipe}
+	if w.spec.Helm != nil {
+		// The hooks of an upgrade may call its pods.
+		steps = slices.Insert(steps, 1, func(ctx context.Context) error { return w.kube.Unpause(ctx, w.Workload()) })
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err
 		}

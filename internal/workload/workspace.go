@@ -27,6 +27,9 @@ func (r *renderer) seed(path string, workloads []*Declared) Seed {
 	kcp, field := r.given.Profile.KCP, "kcp.workspaces."+path
 	own := &Declared{Name: path, spec: profile.Workload{Namespace: "default", Workspace: path}}
 	own.objects = r.manifests(field, kcp.Workspaces[path].Manifests)
+	for _, o := range own.objects {
+		foldStringData(o.Unstructured)
+	}
 	bindings, err := component.UserBindings(kcp.Users, path)
 	if err != nil {
 		r.problems.Add(r.given.Where("kcp.users"), "kcp.users: %v", err)
@@ -58,7 +61,10 @@ func workspaceObject(kcp profile.KCP, path string) kube.Object {
 
 // WorkspaceInventory names what the set makes in one of kcp's workspaces, in order.
 func (s Set) WorkspaceInventory(kcp profile.KCP, path string) []kube.Ref {
-	refs := kube.Refs(s.Seeds[path].objects())
+	// No workspace lets its default namespace be deleted.
+	refs := slices.DeleteFunc(kube.Refs(s.Seeds[path].objects()), func(ref kube.Ref) bool {
+		return ref.GroupKind() == kube.Namespace && ref.Name == "default"
+	})
 	for _, d := range s.In(path) {
 		refs = append(refs, d.Inventory(nil)...)
 	}
@@ -99,6 +105,18 @@ func (w *Workspace) Open(ctx context.Context) (bool, error) {
 	return live != nil && kube.PendingWorkspace(live) == nil, err
 }
 
+// Instance changes when the workspace is made again. Root has none of its own.
+func (w *Workspace) Instance(ctx context.Context) (string, error) {
+	if w.parent == nil {
+		return "", nil
+	}
+	live, err := w.parent.Client.Get(ctx, kube.RefOf(w.object))
+	if live == nil {
+		return "", err
+	}
+	return string(live.GetUID()), nil
+}
+
 // Sow makes the workspace, whose parent must be Ready, and applies its seed.
 func (w *Workspace) Sow(ctx context.Context) error {
 	if w.parent != nil {
@@ -132,7 +150,7 @@ func (w *Workspace) create(ctx context.Context) error {
 func (w *Workspace) checkType(live kube.Object) error {
 	havePath, have := kube.WorkspaceType(live)
 	if path, name := kube.WorkspaceType(w.object); name != "" && (name != have || path != "" && path != havePath) {
-		return await.Final(fmt.Errorf("its type is %s:%s, and kcp cannot change that; `devstack reset kcp` makes it again, with the profile's", havePath, have))
+		return await.Final(fmt.Errorf("its type is %s:%s, and kcp cannot change that; run `devstack reset kcp`, and then up again", havePath, have))
 	}
 	return nil
 }

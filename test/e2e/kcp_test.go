@@ -42,6 +42,7 @@ func TestKCPAgent(t *testing.T) {
 	step.do("a second up writes nothing", a.testSecondKCPUp)
 	step.do("reset changes to the spare", a.testSpareReset)
 	step.do("up mends, prunes and explains", a.testSeedChanges)
+	step.do("a workspace deleted by hand is made again", a.testWorkspaceDeletedByHand)
 	step.do("a pod deleted by hand comes back serving, and up seeds it", a.testKCPDeletedByHand)
 	step.do("new settings replace both pods", a.testKCPSettings)
 	step.do("a workload runs kcp", a.testRunBy)
@@ -175,8 +176,11 @@ func (a *agentStack) testSeedChanges(t *testing.T) {
 	a.wantState(t, "degraded")
 	wantPhrases(t, a.kcpStatus(t).Message, "workspace root:platform:shop: Widget default/first is missing")
 
+	// A workspace of this type has no namespace at first.
+	a.write(t, "bare.yaml", "{apiVersion: tenancy.kcp.io/v1alpha1, kind: WorkspaceType, metadata: {name: bare}}")
 	a.write(t, "extra.yaml", configMap("extra"))
 	more := words("--set kcp.workspaces.root:lab:empty.manifests=[extra.yaml] --set kcp.workspaces.root:used.type=universal " +
+		"--set kcp.workspaces.root:lab.manifests=[bare.yaml] --set kcp.workspaces.root:lab.type=universal --set kcp.workspaces.root:lab:empty.type=root:lab:bare " +
 		"--set kcp.users.visitor.clusterRoles.root:platform:shop=[edit]")
 	wantPhrases(t, strings.Join(a.plan(t, more...), "\n"), "create Widget default/first in root:platform:shop", "create Workspace lab in root",
 		"create ConfigMap default/extra in root:lab:empty", "delete ClusterRoleBinding devstack:visitor=view in root:platform:shop")
@@ -200,6 +204,12 @@ func (a *agentStack) testSeedChanges(t *testing.T) {
 	a.exits(t, 1, words("up --set kcp.users.visitor.clusterRoles.root:platform=[veiw]"), "user visitor in workspace root:platform", `"veiw" not found`)
 	a.exits(t, 1, words("up --timeout 40s --set kcp.workspaces.root:platform:stuck.type=root:platform:trial"),
 		"workspace root:platform:stuck is not ready", "stays Initializing", ":trial")
+}
+
+func (a *agentStack) testWorkspaceDeletedByHand(t *testing.T) {
+	a.platform.must(t, "DELETE", workspacesPath+"/config", "")
+	a.exits(t, 0, words("up"), "Restart agent")
+	a.agent.must(t, "GET", "/apis/agent.example.com/v1/greetings/standard", "")
 }
 
 func (a *agentStack) testKCPDeletedByHand(t *testing.T) {
