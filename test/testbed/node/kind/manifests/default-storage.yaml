@@ -34,7 +34,7 @@ kind: ConfigMap
 metadata: {name: local-path-config, namespace: local-path-storage}
 data:
   config.json: '{"nodePathMap": [{"node": "DEFAULT_PATH_FOR_NON_LISTED_NODES", "paths": ["/var/local-path-provisioner"]}]}'
-  setup: install -d -m 777 "$VOL_DIR"
+  setup: mkdir -p -m 777 "$VOL_DIR"
   teardown: rm -rf "$VOL_DIR"
   helperPod.yaml: |
     apiVersion: v1
