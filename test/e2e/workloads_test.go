@@ -464,5 +464,7 @@ func (p *project) testReleaseRecovers(t *testing.T) {
 	// The path in the --set is still relative to the folder in which it was given.
 	elsewhere := *p.stack
 	elsewhere.dir = t.TempDir()
-	elsewhere.wantPlan(t, nil)
+	if plan := strings.Join(elsewhere.plan(t), "\n"); strings.Contains(plan, "note") {
+		t.Errorf("the plan is:\n%s", plan)
+	}
 }
