@@ -103,16 +103,23 @@ func throwaway(name string, container *coreac.ContainerApplyConfiguration) *apps
 		WithTemplate(coreac.PodTemplateSpec().WithLabels(Selector(name)).WithSpec(pod)))
 }
 
-// Requirements turns a profile's resources into a container's.
+// Requirements turns a profile's resources into a container's. It leaves out what is empty, which the server would
+// drop from the object and keep among devstack's fields.
 func Requirements(r profile.Resources) *coreac.ResourceRequirementsApplyConfiguration {
-	amounts := func(written map[string]string) corev1.ResourceList {
+	amounts := func(written map[string]string) *corev1.ResourceList {
+		if len(written) == 0 {
+			return nil
+		}
 		list := corev1.ResourceList{}
 		for name, amount := range written {
 			list[corev1.ResourceName(name)], _ = resource.ParseQuantity(amount) // the profile has reported a bad one
 		}
-		return list
+		return &list
 	}
-	return coreac.ResourceRequirements().WithRequests(amounts(r.Requests)).WithLimits(amounts(r.Limits))
+	if len(r.Requests)+len(r.Limits) == 0 {
+		return nil
+	}
+	return &coreac.ResourceRequirementsApplyConfiguration{Requests: amounts(r.Requests), Limits: amounts(r.Limits)}
 }
 
 // unprivileged meets the restricted Pod Security Standard.
