@@ -7,12 +7,10 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/dynamic"
 
 	"devstack/internal/await"
 	"devstack/internal/kube"
@@ -133,53 +131,10 @@ func (k *KCP) useWorkspace(ctx context.Context, root *kube.Client) error {
 	if err != nil {
 		return fmt.Errorf("using a new workspace: %w", err)
 	}
+	dropBindings(ctx, inside)
 	if err := workspaces.Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
 		return fmt.Errorf("deleting a workspace: %w", err)
 	}
-	hurryDeletion(ctx, inside)
+	dropNamespaces(ctx, inside)
 	return nil
-}
-
-// hurryDeletion does at once what kcp's namespace controller would begin after 5 s. If it fails, that does it.
-func hurryDeletion(ctx context.Context, inside *kube.Client) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	core, name := inside.CoreV1(), metav1.NamespaceDefault
-	var namespace *corev1.Namespace
-	err := kube.Until(ctx, func() (err error) {
-		if namespace, err = core.Namespaces().Get(ctx, name, metav1.GetOptions{}); err != nil {
-			return await.Final(err)
-		}
-		if namespace.DeletionTimestamp == nil {
-			return errors.New("it is not being deleted")
-		}
-		return nil
-	}, kube.Named(core.Namespaces(), name))
-	if err != nil {
-		return
-	}
-	for _, resource := range []string{"serviceaccounts", "secrets", "configmaps"} {
-		if core.RESTClient().Delete().Namespace(name).Resource(resource).Do(ctx).Error() != nil {
-			return
-		}
-	}
-	namespace.Spec.Finalizers = nil
-	_, _ = core.Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
-}
-
-func removeCheckWorkspaces(ctx context.Context, workspaces dynamic.ResourceInterface) error {
-	return kube.Until(ctx, func() error {
-		list, err := workspaces.List(ctx, metav1.ListOptions{LabelSelector: checkLabel})
-		if err != nil {
-			return fmt.Errorf("listing workspaces: %w", err)
-		}
-		var left []error
-		for _, workspace := range list.Items {
-			if workspace.GetDeletionTimestamp() == nil {
-				left = append(left, kube.IgnoreNotFound(workspaces.Delete(ctx, workspace.GetName(), metav1.DeleteOptions{})))
-			}
-			left = append(left, fmt.Errorf("the check's workspace %s is not gone", workspace.GetName()))
-		}
-		return errors.Join(left...)
-	}, kube.Labelled(workspaces, checkLabel))
 }

@@ -98,7 +98,7 @@ func (s Stack) checkSameProject(previous *record, given profile.Loaded) error {
 	// Files that a profile only extends are that project's to drop.
 	dropped := slices.DeleteFunc(slices.Clone(previous.Given.Input.Profiles), func(source string) bool {
 		file, _ := filepath.EvalSymlinks(source)
-		return !filepath.IsAbs(source) || slices.Contains(given.Files, file)
+		return !filepath.IsAbs(source) || slices.Contains(given.Files, file) || slices.Contains(given.Input.Profiles, source)
 	})
 	if len(dropped) == 0 {
 		return nil
