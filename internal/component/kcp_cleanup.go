@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"devstack/internal/await"
@@ -16,11 +17,14 @@ import (
 )
 
 // The shortcuts here only save time. Where one fails, kcp does the same work later.
-const shortcutTimeout = 3 * time.Second
+const shortcutTimeout = 5 * time.Second
 
-var bindingResource = schema.GroupVersionResource{Group: "apis.kcp.io", Version: "v1alpha1", Resource: "apibindings"}
+var (
+	bindingResource = schema.GroupVersionResource{Group: "apis.kcp.io", Version: "v1alpha1", Resource: "apibindings"}
+	clusterResource = schema.GroupVersionResource{Group: "core.kcp.io", Version: "v1alpha1", Resource: "logicalclusters"}
+)
 
-// dropBindings comes before a workspace is deleted. kcp pauses for 8 s if it meets their finalizers.
+// dropBindings comes before a workspace is deleted. Their finalizers would cost kcp another round.
 func dropBindings(ctx context.Context, inside *kube.Client) {
 	ctx, cancel := context.WithTimeout(ctx, shortcutTimeout)
 	defer cancel()
@@ -61,6 +65,9 @@ func dropNamespaces(ctx context.Context, inside *kube.Client) {
 			return err
 		})
 	}, kube.Labelled(core.Namespaces(), ""))
+	// kcp looks again after 3 s, or when this object changes.
+	_, _ = inside.Dynamic.Resource(clusterResource).Patch(ctx, "cluster", types.MergePatchType,
+		[]byte(`{"metadata": {"annotations": {"devstack/emptied": "true"}}}`), metav1.PatchOptions{})
 }
 
 func removeCheckWorkspaces(ctx context.Context, workspaces dynamic.ResourceInterface) error {
