@@ -24,7 +24,7 @@ func (c *Client) Occupant(ctx context.Context, ref Ref, leaving []Ref) (string, 
 	}
 	visitOwnerless := func(inside Ref, object metav1.Object) {
 		// A release's Secrets go with the release, whose other objects speak for it.
-		if len(object.GetOwnerReferences()) == 0 && !bookkeeping(inside) && (!c.inWorkspace || !byKCP(object)) &&
+		if len(object.GetOwnerReferences()) == 0 && !bookkeeping(inside) && (!c.inWorkspace || !byKCP(inside, object)) &&
 			(leaving == nil || object.GetLabels()["owner"] != "helm") {
 			visit(inside, object)
 		}
@@ -49,10 +49,11 @@ func bookkeeping(ref Ref) bool {
 }
 
 // byKCP goes by the managers of the object's fields, which are named after the programs that wrote them.
-func byKCP(object metav1.Object) bool {
-	return !slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager != "kcp" && entry.Subresource == ""
-	})
+func byKCP(ref Ref, object metav1.Object) bool {
+	return ref.Kind == "LogicalCluster" || ref.GroupKind() == Namespace && ref.Name == metav1.NamespaceDefault ||
+		!slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Manager != "kcp" && entry.Subresource == ""
+		})
 }
 
 func (c *Client) eachInWorkspace(ctx context.Context, workspace Object, visit func(Ref, metav1.Object)) error {

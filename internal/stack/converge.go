@@ -31,7 +31,8 @@ type pass struct {
 	wipe []string
 	// prepare runs when the nodes are Ready, before any workload, and prepareKCP when kcp works, before any workspace.
 	// They are for up alone.
-	prepare, prepareKCP func(context.Context) error
+	prepare    func(context.Context) error
+	prepareKCP func() error
 
 	mu sync.Mutex
 	// instances are those of kcp and its workspaces, as they have been met.
@@ -189,7 +190,7 @@ func (p *pass) layKCPGround(ctx context.Context) error {
 	if err := p.meet(ctx, component.KCPName, p.kcp.Instance); err != nil || p.prepareKCP == nil {
 		return err
 	}
-	return p.prepareKCP(ctx)
+	return p.prepareKCP()
 }
 
 func (p *pass) sow(ctx context.Context, w *workload.Workspace) (err error) {

@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"devstack/internal/await"
 	"devstack/internal/component"
@@ -22,10 +23,11 @@ func (r *Running) install(ctx context.Context, set workload.Set) error {
 	if err != nil {
 		return err
 	}
+	pruneWorkspaces := sync.OnceValue(func() error { return r.pruneWorkspaces(ctx, set) })
 	err = (&pass{
 		Running:    r,
-		prepare:    func(ctx context.Context) error { return r.prepareCluster(ctx, set, wanted) },
-		prepareKCP: func(ctx context.Context) error { return r.pruneWorkspaces(ctx, set) },
+		prepare:    func(ctx context.Context) error { return r.prepareCluster(ctx, set, wanted, pruneWorkspaces) },
+		prepareKCP: pruneWorkspaces,
 	}).converge(ctx)
 	if err == nil && slices.ContainsFunc(without(r.rec.Inventory, wanted), kube.Ref.Storage) {
 		err = r.inCluster().prune(ctx, wanted, true)
@@ -36,13 +38,13 @@ func (r *Running) install(ctx context.Context, set workload.Set) error {
 	return r.update(func(rec *record) { rec.Phase = installed })
 }
 
-func (r *Running) prepareCluster(ctx context.Context, set workload.Set, wanted []kube.Ref) error {
+func (r *Running) prepareCluster(ctx context.Context, set workload.Set, wanted []kube.Ref, pruneWorkspaces func() error) error {
 	if err := r.keepBaseline(ctx); err != nil {
 		return err
 	}
 	// While the agents that have left with them still run, and can remove their finalizers.
 	if r.kcp.Config.Enabled && len(r.rec.KCP.Inventories) > 0 && r.kube.Ready(ctx, r.kcp.Workload()) == nil && r.kcp.Probe(ctx) == nil {
-		if err := r.pruneWorkspaces(ctx, set); err != nil {
+		if err := pruneWorkspaces(); err != nil {
 			return err
 		}
 	}
