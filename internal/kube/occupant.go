@@ -48,16 +48,23 @@ func bookkeeping(ref Ref) bool {
 		ref.Kind == "ServiceAccount" && ref.Name == "default" || ref.Kind == "ConfigMap" && ref.Name == "kube-root-ca.crt"
 }
 
-// byKCP goes by the managers of the object's fields, which are named after the programs that wrote them.
+// byKCP goes by the managers of the object's fields, which are named after the programs that wrote them. An object
+// that is only a name has none, and may be anybody's.
 func byKCP(ref Ref, object metav1.Object) bool {
-	return ref.Kind == "LogicalCluster" || ref.GroupKind() == Namespace && ref.Name == metav1.NamespaceDefault ||
-		!slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-			return entry.Manager != "kcp" && entry.Subresource == ""
-		})
+	if ref.Kind == "LogicalCluster" || ref.GroupKind() == Namespace && ref.Name == metav1.NamespaceDefault {
+		return true
+	}
+	managers := map[string]bool{}
+	for _, entry := range object.GetManagedFields() {
+		if entry.Subresource == "" {
+			managers[entry.Manager] = true
+		}
+	}
+	return len(managers) == 1 && managers["kcp"]
 }
 
 func (c *Client) eachInWorkspace(ctx context.Context, workspace Object, visit func(Ref, metav1.Object)) error {
-	if PendingWorkspace(workspace) != nil {
+	if ready := PendingWorkspace(workspace) == nil; !ready {
 		return nil // nobody has been let in
 	}
 	config := c.Config()

@@ -36,8 +36,8 @@ func NewAuthority(name string) (Pair, error) {
 	}, nil)
 }
 
-// Server issues a serving certificate for host names and addresses.
-func (ca Pair) Server(hosts ...string) (Pair, error) {
+// Server has an authority issue a serving certificate for host names and addresses.
+func (p Pair) Server(hosts ...string) (Pair, error) {
 	template := leaf(pkix.Name{CommonName: hosts[0]}, x509.ExtKeyUsageServerAuth)
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
@@ -46,12 +46,12 @@ func (ca Pair) Server(hosts ...string) (Pair, error) {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	return issue(template, &ca)
+	return issue(template, &p)
 }
 
-// Client issues a certificate that Kubernetes-style servers read as a user and its groups.
-func (ca Pair) Client(user string, groups ...string) (Pair, error) {
-	return issue(leaf(pkix.Name{CommonName: user, Organization: groups}, x509.ExtKeyUsageClientAuth), &ca)
+// Client has an authority issue a certificate that Kubernetes-style servers read as a user and its groups.
+func (p Pair) Client(user string, groups ...string) (Pair, error) {
+	return issue(leaf(pkix.Name{CommonName: user, Organization: groups}, x509.ExtKeyUsageClientAuth), &p)
 }
 
 // Serves reports whether the certificate is good for a host name.

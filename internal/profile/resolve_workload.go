@@ -28,11 +28,12 @@ func (r resolver) workloads(p *Profile) {
 	exposedBy := map[string]string{}
 	for _, name := range sortedKeys(p.Workloads) {
 		path, w := "workloads."+name, p.Workloads[name]
-		if slices.Contains([]string{ClusterCheck, EtcdName, DNSName, KCPName}, name) {
+		switch {
+		case slices.Contains([]string{ClusterCheck, EtcdName, DNSName, KCPName}, name):
 			r.problem(path, "this name is a built-in component's; choose another, such as my-%s", name)
-		} else if name == RootWorkspace {
+		case name == RootWorkspace:
 			r.problem(path, "under needs this name means kcp's workspace; choose another")
-		} else if len(name) > maxWorkloadName || len(validation.IsDNS1035Label(name)) > 0 {
+		case len(name) > maxWorkloadName || len(validation.IsDNS1035Label(name)) > 0:
 			r.problem(path, "a workload's name has at most %d lower-case letters, digits and hyphens, and begins with a letter", maxWorkloadName)
 		}
 		r.namespace(path+".namespace", w.Namespace)
