@@ -21,6 +21,7 @@ const (
 	// Marks a check's workspace, so that the next check removes one that a killed devstack left.
 	checkLabel       = "devstack/check"
 	workspaceTimeout = time.Minute
+	publishPatience  = 30 * time.Second
 )
 
 var (
@@ -45,7 +46,7 @@ func (k *KCP) Check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, workspaceTimeout, fmt.Errorf("gave up after %s", workspaceTimeout))
 	defer cancel()
 
-	if err := k.checkPublishedURL(ctx); err != nil {
+	if err := k.followPublishedURL(ctx); err != nil {
 		return err
 	}
 	err = k.useWorkspace(ctx, root)
@@ -88,6 +89,22 @@ func (k *KCP) checkPublishedURL(ctx context.Context) error {
 	published, _, _ := unstructured.NestedFieldNoCopy(universal.Object, "status", "virtualWorkspaces")
 	if !strings.Contains(fmt.Sprint(published), k.PublishedURL()+"/") {
 		return fmt.Errorf("kcp publishes %v, and should publish %s", published, k.PublishedURL())
+	}
+	return nil
+}
+
+// followPublishedURL gives a kcp that has just started a moment to publish. A wrong URL after that comes from its flags.
+func (k *KCP) followPublishedURL(ctx context.Context) error {
+	giveUp := time.Now().Add(publishPatience)
+	err := await.Poll(ctx, func() error {
+		err := k.checkPublishedURL(ctx)
+		if err != nil && time.Now().After(giveUp) {
+			return await.Final(err)
+		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	if k.Reach.From != profile.FromBoth {
 		return nil

@@ -290,7 +290,7 @@ workloads:
               - name: kcp
                 image: `+a.images(t).KCPImage+`
                 args: [start, --root-directory=/data, --client-ca-file=/pki/tls.crt, --tls-cert-file=/pki/server.crt,
-                  --tls-private-key-file=/pki/server.key, "--shard-base-url=https://kcp.devstack.svc.cluster.local:6443",
+                  --tls-private-key-file=/pki/server.key, "--shard-virtual-workspace-url=https://kcp.devstack.svc.cluster.local:6443",
                   "--shard-external-url=https://kcp.devstack.svc.cluster.local:6443"]
                 volumeMounts: [{name: data, mountPath: /data}, {name: pki, mountPath: /pki}]
 `)
