@@ -10,10 +10,10 @@ import (
 // rules says which of the project's packages each one may import, and which libraries live in it alone.
 var rules = map[string]struct{ mayImport, soleHomeOf string }{
 	"cmd/devstack":             {mayImport: "cli"},
-	"internal/cli":             {"component kind problem profile profiles progress secret stack state textfile ui", "github.com/spf13/"},
+	"internal/cli":             {"await component kind problem profile profiles progress secret skydns stack state textfile ui", "github.com/spf13/"},
 	"internal/stack":           {mayImport: "await component kind kube kubeconfig manifest placeholder problem profile progress secret skydns state workload"},
 	"internal/workload":        {mayImport: "await component helm kube manifest placeholder problem profile progress textfile"},
-	"internal/component":       {"await kube kubeconfig pki profile skydns", "go.etcd.io/ github.com/miekg/dns"},
+	"internal/component":       {"await kube kubeconfig pki profile progress skydns", "go.etcd.io/ github.com/miekg/dns"},
 	"internal/helm":            {"await", "helm.sh/"},
 	"internal/manifest":        {"await problem textfile", "sigs.k8s.io/kustomize"},
 	"internal/kind":            {"await progress", "sigs.k8s.io/kind/pkg/cluster sigs.k8s.io/kind/pkg/exec"},
@@ -25,7 +25,7 @@ var rules = map[string]struct{ mayImport, soleHomeOf string }{
 	"test/e2e/app":             {},
 	"examples/kcp-agent/agent": {},
 	"internal/kubeconfig":      {mayImport: "await pki state"},
-	"internal/profile":         {"placeholder problem profiles secret textfile", "github.com/goccy/go-yaml"},
+	"internal/profile":         {"placeholder problem profiles secret skydns textfile", "github.com/goccy/go-yaml"},
 	"internal/state":           {soleHomeOf: "github.com/gofrs/flock"},
 	"internal/ui":              {soleHomeOf: "golang.org/x/term"},
 	"internal/await":           {},

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 )
@@ -63,4 +66,20 @@ func (a *app) confirm(value any, text func(io.Writer)) error {
 		return nil
 	}
 	return a.print(value, text)
+}
+
+// warn tells of wrong answers to come, which even -q must not hide. It returns the warnings.
+func (a *app) warn(warnings []string) []string {
+	for _, warning := range warnings {
+		fmt.Fprintln(a.mask.Writer(a.stderr), "Warning:", printable(warning))
+	}
+	return warnings
+}
+
+// printable quotes text that would break its line or steer a terminal.
+func printable(text string) string {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		return strconv.Quote(text)
+	}
+	return text
 }

@@ -126,7 +126,7 @@ func (a *app) profileValidateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		given, err := a.hostWith(settings).Validate(ctx, request)
+		err = a.hostWith(settings).Validate(ctx, request)
 		result := validation{Valid: err == nil, Problems: []string{}}
 		problems, found := errors.AsType[problem.List](err)
 		for _, text := range problems {
@@ -134,9 +134,6 @@ func (a *app) profileValidateCommand() *cobra.Command {
 		}
 		if err != nil && (!found || !a.output.json) {
 			return err
-		}
-		if unbuilt := given.Profile.Unbuilt(); err == nil && len(unbuilt) > 0 {
-			a.report.Notef("This version of devstack cannot act on %s, so up will refuse the profile", strings.Join(unbuilt, ", "))
 		}
 		return errors.Join(err, a.confirm(result, func(out io.Writer) { fmt.Fprintln(out, "Valid:", strings.Join(request.Input.Profiles, ", ")) }))
 	}))

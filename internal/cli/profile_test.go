@@ -51,7 +51,14 @@ func TestProfileCommands(t *testing.T) {
 	want(t, "profile validate nsq -o json", exitDone, `"valid": true`)
 	want(t, "image ls --profile nsq", exitDone, "nsqd, nsqlookupd")
 	want(t, "image load A/B", exitRefused, "is not an image name")
-	want(t, "up --set etcd.keys.mode=dev", exitRefused, "etcd.keys is not supported by this version")
+}
+
+func TestSeedsThatEtcdOrCoreDNSWouldNotTake(t *testing.T) {
+	isolate(t)
+	write(t, "large", strings.Repeat("x", 3<<19))
+	want(t, "up --set etcd.keys./large.from=large", exitRefused, `"/large" is too large: etcd's limit is 1.5 MiB`)
+	want(t, "up --set etcd.keys./gone.from=gone", exitRefused, "there is no file gone")
+	want(t, "up --set etcd.keys./skydns/test/devstack/web=192.0.2.1", exitRefused, "not a JSON object")
 }
 
 func TestInit(t *testing.T) {

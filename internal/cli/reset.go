@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"devstack/internal/component"
+	"devstack/internal/stack"
 )
 
 // completeComponents offers those of the stack, or the built-in ones if it cannot be read.
@@ -29,29 +30,32 @@ type resetPlan struct {
 }
 
 func (a *app) resetCommand() *cobra.Command {
-	var dryRun bool
+	var request stack.ResetRequest
 	cmd := &cobra.Command{
 		Use:   "reset [COMPONENT...]",
-		Short: "Wipe the stack's data by deleting pods, and check that it works",
+		Short: "Wipe the stack's data back to its seeds, and check that it works",
 		Long: `Wipe the data of the components named and of the workloads that need them, or of all, by deleting their pods.
-Jobs run again. It returns once the old data is gone and every check has passed. Addresses, kubeconfigs, and objects
-and volumes in the cluster stay.`,
+Jobs run again, and the seeds are written again. It returns once the old data is gone and every check has passed.
+Addresses, kubeconfigs, and objects and volumes in the cluster stay.`,
 		Example: `  devstack reset
-  devstack reset kcp`,
+  devstack reset kcp
+  devstack reset --in-place`,
 		ValidArgsFunction: a.completeComponents,
 		Args:              takes(0, unlimited),
 	}
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be wiped, and change nothing")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "say what would be wiped, and change nothing")
+	cmd.Flags().BoolVar(&request.InPlace, "in-place", false, "wipe etcd and DNS through etcd's API: no pod restarts, and watches keep working")
 	return a.withOutput(withTimeout(cmd, 5*time.Minute, func(ctx context.Context, components []string) error {
 		s, err := a.stack()
 		if err != nil {
 			return err
 		}
-		result, err := s.Reset(ctx, components, dryRun)
+		request.Components = components
+		result, err := s.Reset(ctx, request)
 		if err != nil {
 			return err
 		}
-		if dryRun {
+		if request.DryRun {
 			return a.print(resetPlan{s.Name(), result.Wiped, result.Kept}, func(out io.Writer) {
 				fmt.Fprintf(out, "Would wipe: %s\nWould keep: %s\n", strings.Join(result.Wiped, ", "), strings.Join(result.Kept, ", "))
 			})

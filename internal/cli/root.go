@@ -1,15 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"devstack/internal/problem"
 	"devstack/internal/progress"
 	"devstack/internal/secret"
 	"devstack/internal/ui"
@@ -76,7 +77,7 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 				return nil
 			}
 			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+				return fmt.Errorf("unknown command %q; did you mean %s?", args[0], cmp.Or(problem.Nearest(args[0], near), near[0]))
 			}
 			return fmt.Errorf("unknown command %q", args[0])
 		},

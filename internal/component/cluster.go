@@ -55,6 +55,15 @@ func nodeProblem(node corev1.Node) error {
 	return nil
 }
 
+// ControlPlanePods returns the ranges from which pods on the control-plane node get their addresses.
+func (c Cluster) ControlPlanePods(ctx context.Context) ([]string, error) {
+	node, err := c.Kube.CoreV1().Nodes().Get(ctx, c.Nodes[0], metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return node.Spec.PodCIDRs, nil
+}
+
 // Start waits until every node is Ready.
 func (c Cluster) Start(ctx context.Context) error {
 	return kube.Until(ctx, func() error { return c.nodesReady(ctx) }, kube.Labelled(c.Kube.CoreV1().Nodes(), ""))

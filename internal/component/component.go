@@ -34,6 +34,7 @@ const Namespace = "devstack"
 const (
 	nameLabel         = "app.kubernetes.io/name"
 	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+	dataVolume        = "data"
 	dataPath          = "/data"
 	nonRootUser       = 65532
 	// For one exchange with a server on this machine.
@@ -44,10 +45,20 @@ const (
 type Port struct {
 	Host int `json:"host"`
 	Node int `json:"node"`
+	// IPv6 is for a cluster without IPv4, whose node ports the engine reaches only from ::1.
+	IPv6 bool `json:"ipv6,omitempty"`
+}
+
+// Loopback is the host's address that has the port.
+func (p Port) Loopback() string {
+	if p.IPv6 {
+		return "::1"
+	}
+	return "127.0.0.1"
 }
 
 // Address is what the host dials.
-func (p Port) Address() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(p.Host)) }
+func (p Port) Address() string { return net.JoinHostPort(p.Loopback(), strconv.Itoa(p.Host)) }
 
 // NamespaceObjects has the namespace that the components' objects need first.
 func NamespaceObjects() ([]kube.Object, error) { return kube.Build(coreac.Namespace(Namespace)) }
@@ -57,6 +68,8 @@ func Reserved(ref kube.Ref) bool {
 	switch ref.Kind {
 	case "Namespace":
 		return ref.Name == Namespace
+	case "ConfigMap":
+		return ref.Namespace == Namespace && ref.Name == etcdStart
 	case "Secret":
 		return ref.Namespace == Namespace && ref.Name == kcpSecret
 	case "Service", "StatefulSet":
@@ -83,11 +96,11 @@ func throwawayWorkload(name string) kube.Workload {
 func throwaway(name string, container *coreac.ContainerApplyConfiguration) *appsac.StatefulSetApplyConfiguration {
 	container.WithName(name).
 		WithImagePullPolicy(corev1.PullIfNotPresent).
-		WithVolumeMounts(coreac.VolumeMount().WithName("data").WithMountPath(dataPath)).
+		WithVolumeMounts(coreac.VolumeMount().WithName(dataVolume).WithMountPath(dataPath)).
 		WithSecurityContext(unprivileged())
 	pod := coreac.PodSpec().
 		WithContainers(container).
-		WithVolumes(coreac.Volume().WithName("data").WithEmptyDir(coreac.EmptyDirVolumeSource())).
+		WithVolumes(coreac.Volume().WithName(dataVolume).WithEmptyDir(coreac.EmptyDirVolumeSource())).
 		// There is nothing to save.
 		WithTerminationGracePeriodSeconds(1).
 		// The links of a Service named etcd would reach etcd as ETCD_* settings.

@@ -2,6 +2,8 @@ package component
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"devstack/internal/skydns"
@@ -10,21 +12,85 @@ import (
 const (
 	corefileBegin = "# devstack: begin (devstack up rewrites what is between these lines)\n"
 	corefileEnd   = "# devstack: end\n"
+	// Each zone with wildcards gets a port from here on, inside CoreDNS's pod.
+	firstWildcardPort = 15300
 )
 
 // zoneBlocks gives each zone a server block of its own, outside the reach of the cache in the main one: a cached "no
 // such name" would hide a new record for 30 s. nsid lets the check see which pod answered.
-func zoneBlocks(zones []string, etcdEndpoint string) string {
+//
+// A name that etcd does not have, and a wildcard covers, goes on to a second server, which asks etcd for the wildcard's
+// keys instead. So no wildcard hides a name, whoever wrote it and when.
+func zoneBlocks(zones skydns.Zones, wildcards []string, etcdEndpoint string) string {
 	var blocks strings.Builder
-	for _, zone := range zones {
-		fmt.Fprintf(&blocks, "%s:53 {\n    errors\n    nsid\n    etcd {\n        path %s\n        endpoint %s\n    }\n}\n", zone, skydns.Root, etcdEndpoint)
+	for i, zone := range zones {
+		covered := coveredIn(zone, zones, wildcards)
+		front := []string{"errors", "nsid", renameRule(`(.*\.)?(any|\*)\.(.*)\.`, "-any.{3}.")}
+		if skydns.IsReverse(zone) {
+			front = append(front, onlyPTR()...)
+		}
+		if len(covered) == 0 {
+			blocks.WriteString(block(zone+":53", append(front, etcdPlugin(etcdEndpoint))...))
+			continue
+		}
+		port := firstWildcardPort + i
+		blocks.WriteString(block(zone+":53", append(front,
+			etcdPlugin(etcdEndpoint, "fallthrough "+strings.Join(covered, " ")), fmt.Sprint("forward . 127.0.0.1:", port))...))
+		back := []string{"errors", "bind 127.0.0.1"}
+		for _, domain := range covered {
+			back = append(back, renameRule(`.+\.`+regexp.QuoteMeta(domain)+`\.`, skydns.WildcardLabel+"."+domain+"."))
+		}
+		blocks.WriteString(block(fmt.Sprint(zone, ":", port), append(back, etcdPlugin(etcdEndpoint))...))
+		// For the targets of CNAMEs, which the plugin asks of the server that it is in.
+		blocks.WriteString(block(fmt.Sprint(".:", port), "bind 127.0.0.1", "forward . 127.0.0.1:53"))
 	}
 	return blocks.String()
 }
 
+// coveredIn lists the names under which a zone has wildcards, each before those above it.
+func coveredIn(zone string, zones skydns.Zones, wildcards []string) []string {
+	var domains []string
+	for _, wildcard := range wildcards {
+		if zones.Of(wildcard) == zone {
+			domains = append(domains, skydns.Parent(wildcard))
+		}
+	}
+	slices.SortStableFunc(domains, func(a, b string) int { return len(b) - len(a) })
+	return domains
+}
+
+// renameRule has the plugins below it answer for another name. The first use is for the labels any and *, which the
+// etcd plugin would match with every name's.
+func renameRule(pattern, name string) string {
+	return block("rewrite stop", fmt.Sprintf("name regex ^%s$ %s", pattern, name), "answer auto")
+}
+
+// onlyPTR keeps the etcd plugin from serving a PTR record as a CNAME.
+func onlyPTR() []string {
+	var rules []string
+	for _, other := range []string{skydns.A, skydns.AAAA, skydns.CNAME, skydns.SRV, skydns.TXT} {
+		rules = append(rules, block("template IN "+other, "rcode NOERROR"))
+	}
+	return rules
+}
+
+func etcdPlugin(endpoint string, options ...string) string {
+	return block("etcd", append([]string{"path " + skydns.Root, "endpoint " + endpoint}, options...)...)
+}
+
 // aliasBlock serves one name, and forwards those below it.
 func aliasBlock(name, address string) string {
-	return fmt.Sprintf("%s:53 {\n    errors\n    hosts {\n        %s %[1]s\n        ttl 5\n        fallthrough\n    }\n    forward . /etc/resolv.conf\n}\n", name, address)
+	return block(name+":53", "errors", block("hosts", address+" "+name, "ttl 5", "fallthrough"), "forward . /etc/resolv.conf")
+}
+
+func block(head string, body ...string) string {
+	text := head + " {\n"
+	for _, item := range body {
+		for line := range strings.Lines(strings.TrimSuffix(item, "\n") + "\n") {
+			text += "    " + line
+		}
+	}
+	return text + "}\n"
 }
 
 // withBlocks returns the Corefile with exactly these server blocks in devstack's marked part. The rest stays as it is.

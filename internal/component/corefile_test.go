@@ -9,7 +9,7 @@ func TestOnlyTheMarkedPartOfTheCorefileChanges(t *testing.T) {
 	const before, after, endpoint = ".:53 {\n    cache 30\n}\n", "theirs.test:53 {\n    whoami\n}\n", "http://10.96.0.11:2379"
 	edit := func(corefile string, zones ...string) string {
 		t.Helper()
-		edited, err := withBlocks(corefile, zoneBlocks(zones, endpoint))
+		edited, err := withBlocks(corefile, zoneBlocks(zones, nil, endpoint))
 		if err != nil {
 			t.Fatal(err)
 		}

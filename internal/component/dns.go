@@ -4,14 +4,17 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/util/retry"
 
 	"devstack/internal/kube"
+	"devstack/internal/profile"
 	"devstack/internal/skydns"
 )
 
@@ -27,17 +30,21 @@ const (
 
 // DNS is the cluster's own CoreDNS, serving the stack's zones from its etcd.
 type DNS struct {
-	Kube *kube.Client
-	// Zones is empty if the stack has no etcd.
-	Zones []string
-	Etcd  Etcd
-	Port  Port
+	Kube   *kube.Client
+	Config profile.DNS
+	Etcd   Etcd
+	Port   Port
+	// Seeds returns those of etcd, among which are the records.
+	Seeds func() (Seeds, error)
 	// KCPAlias is a name that leads pods to kcp's Service, if kcp publishes one.
 	KCPAlias string
 }
 
 // Name returns the component's name.
 func (DNS) Name() string { return DNSName }
+
+// Zones is empty if the stack has no etcd.
+func (d DNS) Zones() skydns.Zones { return d.Config.Zones }
 
 // Workload returns what runs CoreDNS.
 func (DNS) Workload() kube.Workload {
@@ -57,10 +64,14 @@ func (d DNS) Objects(context.Context) ([]kube.Object, error) {
 // etcd's process, to which they would stay deaf for over 20 s.
 func (d DNS) Start(ctx context.Context) error { return d.start(ctx, false) }
 
-// Wipe deletes all records and replaces CoreDNS's pods, and with them their caches. Other keys in etcd stay.
+// Wipe puts the records back to the seeds and replaces CoreDNS's pods, and with them their caches. Other keys in etcd stay.
 func (d DNS) Wipe(ctx context.Context) error {
 	if d.Etcd.Config.Enabled {
-		if err := d.Etcd.deletePrefix(ctx, skydns.Root+"/"); err != nil {
+		seeds, err := d.Seeds()
+		if err == nil {
+			err = d.Etcd.Restore(ctx, skydns.Root+"/", seeds)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -73,7 +84,7 @@ func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
 		return fmt.Errorf("editing ConfigMap kube-system/%s: %w", coreDNS, err)
 	}
 	var etcdProcess string
-	if len(d.Zones) > 0 {
+	if len(d.Zones()) > 0 {
 		if etcdProcess, err = d.Etcd.incarnation(ctx); err != nil {
 			return err
 		}
@@ -112,38 +123,49 @@ func (d DNS) adjust(ctx context.Context, startedFor string) error {
 	return nil
 }
 
-// writeCorefile returns the ConfigMap's version, which also moves when somebody else's edit is undone.
-func (d DNS) writeCorefile(ctx context.Context) (version string, err error) {
-	blocks := zoneBlocks(d.Zones, d.Etcd.ClusterEndpoint())
+// readCorefile returns CoreDNS's ConfigMap, and its Corefile as the profile would have it.
+func (d DNS) readCorefile(ctx context.Context) (live *corev1.ConfigMap, edited string, err error) {
+	blocks := zoneBlocks(d.Zones(), d.Config.Wildcards(), d.Etcd.ClusterEndpoint())
 	if d.KCPAlias != "" {
 		address, err := d.kcpAddress(ctx)
-		if err != nil {
-			return "", err
+		if apierrors.IsNotFound(err) {
+			address = checkAddress // for a plan or a trial, which come before the Service
+		} else if err != nil {
+			return nil, "", err
 		}
 		blocks += aliasBlock(d.KCPAlias, address)
 	}
-	configMaps := d.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem)
+	if d.Config.Corefile != "" {
+		blocks += strings.TrimSpace(d.Config.Corefile) + "\n"
+	}
+	if live, err = d.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{}); err != nil {
+		return nil, "", err
+	}
+	if _, exists := live.Data[corefileKey]; !exists {
+		return nil, "", fmt.Errorf("the ConfigMap %s has no key %s", coreDNS, corefileKey)
+	}
+	edited, err = withBlocks(live.Data[corefileKey], blocks)
+	return live, edited, err
+}
+
+// Outdated reports whether Start would change the Corefile.
+func (d DNS) Outdated(ctx context.Context) (bool, error) {
+	live, edited, err := d.readCorefile(ctx)
+	return err == nil && live.Data[corefileKey] != edited, err
+}
+
+// writeCorefile returns the ConfigMap's version, which also moves when somebody else's edit is undone.
+func (d DNS) writeCorefile(ctx context.Context) (version string, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		configMap, err := configMaps.Get(ctx, coreDNS, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		old, exists := configMap.Data[corefileKey]
-		if !exists {
-			return fmt.Errorf("it has no key %s", corefileKey)
-		}
-		edited, err := withBlocks(old, blocks)
-		if err != nil {
-			return err
-		}
-		if edited != old {
+		configMap, edited, err := d.readCorefile(ctx)
+		if err == nil && edited != configMap.Data[corefileKey] {
 			configMap.Data[corefileKey] = edited
-			if configMap, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{FieldManager: kube.FieldManager}); err != nil {
-				return err
-			}
+			configMap, err = d.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Update(ctx, configMap, metav1.UpdateOptions{FieldManager: kube.FieldManager})
 		}
-		version = configMap.ResourceVersion
-		return nil
+		if err == nil {
+			version = configMap.ResourceVersion
+		}
+		return err
 	})
 	return version, err
 }

@@ -23,7 +23,7 @@ const (
 
 // Probe asks from the host for a name of the cluster's, and for an absent one in each zone, which only etcd can deny.
 func (d DNS) Probe(ctx context.Context) error {
-	return expectAbsent(ctx, []route{d.fromHost("tcp", lookupTimeout)}, d.freshNames())
+	return d.expectAbsent(ctx, []route{d.fromHost("tcp", lookupTimeout)}, d.freshRecords())
 }
 
 // Check asks for a fresh name in each zone, adds it, and expects it at once: through every CoreDNS pod, and from the
@@ -39,23 +39,21 @@ func (d DNS) Check(ctx context.Context) error {
 	if err := d.checkAlias(ctx, routes); err != nil {
 		return err
 	}
-	names := d.freshNames()
-	if err := expectAbsent(ctx, routes, names); err != nil || len(names) == 0 {
+	records := d.freshRecords()
+	if err := d.expectAbsent(ctx, routes, records); err != nil || len(records) == 0 {
 		return err
 	}
-	var entries []skydns.Entry
-	for _, name := range names {
-		record, err := skydns.A(name, d.Zones, []string{checkAddress})
-		if err != nil {
-			return await.Final(err)
+	return d.Etcd.borrow(ctx, slices.DeleteFunc(d.Zones().Entries(records), skydns.IsFence), func() error {
+		for _, r := range records {
+			// Until kube-proxy has caught up, the host reaches replaced pods, of which one may work and the next not.
+			err := expect(ctx, routes, r.Name, r.Type, "the address just written to etcd, from a current pod", func(a Answer) bool {
+				return slices.Equal(a.Values, []string{r.Value()}) && slices.Contains(current, a.Pod)
+			})
+			if err != nil {
+				return err
+			}
 		}
-		entries = append(entries, record...)
-	}
-	return d.Etcd.borrow(ctx, entries, func() error {
-		// Until kube-proxy has caught up, the host reaches replaced pods, of which one may work and the next not.
-		return expect(ctx, routes, names, "the address just written to etcd, from a current pod", func(a Answer) bool {
-			return slices.Equal(a.Values, []string{checkAddress}) && slices.Contains(current, a.Pod)
-		})
+		return nil
 	})
 }
 
@@ -67,7 +65,7 @@ func (d DNS) checkAlias(ctx context.Context, routes []route) error {
 	if err != nil {
 		return err
 	}
-	return expect(ctx, routes, []string{d.KCPAlias}, "kcp's Service", func(a Answer) bool { return slices.Equal(a.Values, []string{address}) })
+	return expect(ctx, routes, d.KCPAlias, skydns.A, "kcp's Service", func(a Answer) bool { return slices.Equal(a.Values, []string{address}) })
 }
 
 // everyRoute also names the CoreDNS pods that should be answering.
@@ -90,39 +88,54 @@ func (d DNS) ExpectAddresses(ctx context.Context, addresses map[string][]string)
 	}
 	return await.Limited(ctx, 4, slices.Sorted(maps.Keys(addresses)), func(ctx context.Context, name string) error {
 		wanted := slices.Sorted(slices.Values(addresses[name]))
-		return expect(ctx, routes, []string{name}, fmt.Sprint(wanted), func(a Answer) bool {
+		return expect(ctx, routes, name, d.addressType(), fmt.Sprint(wanted), func(a Answer) bool {
 			return slices.Equal(slices.Sorted(slices.Values(a.Values)), wanted)
 		})
 	})
 }
 
-func (d DNS) freshNames() []string {
-	var names []string
-	for _, zone := range d.Zones {
-		names = append(names, checkName()+"."+zone)
+// addressType is that of the first address of Services and pods.
+func (d DNS) addressType() string {
+	if d.Port.IPv6 {
+		return skydns.AAAA
 	}
-	return names
+	return skydns.A
 }
 
-func expectAbsent(ctx context.Context, routes []route, names []string) error {
-	err := expect(ctx, routes, []string{clusterName}, "an address", func(a Answer) bool { return len(a.Values) > 0 })
-	if err != nil {
-		return err
-	}
-	return expect(ctx, routes, names, NoSuchName, func(a Answer) bool { return a.Status == NoSuchName })
-}
-
-func expect(ctx context.Context, routes []route, names []string, wanted string, matches func(Answer) bool) error {
-	return await.Each(ctx, routes, func(ctx context.Context, r route) error {
-		for _, name := range names {
-			answer, err := r.ask(ctx, name, dns.TypeA)
-			if err != nil {
-				return err
-			}
-			if !matches(answer) {
-				return fmt.Errorf("%s %s gave %s %v instead of %s", name, r.name, answer.Status, answer.Values, wanted)
-			}
+// freshRecords has one for each zone, under a name that nobody has.
+func (d DNS) freshRecords() []skydns.Record {
+	var records []skydns.Record
+	for _, zone := range d.Zones() {
+		r := skydns.Record{Name: checkName() + "." + zone, Type: skydns.A, Data: skydns.Data{Host: checkAddress}, TTL: skydns.DefaultTTL}
+		if skydns.IsReverse(zone) {
+			r.Type, r.Host = skydns.PTR, clusterName
 		}
-		return nil
+		records = append(records, r)
+	}
+	return records
+}
+
+func (d DNS) expectAbsent(ctx context.Context, routes []route, records []skydns.Record) error {
+	err := expect(ctx, routes, clusterName, d.addressType(), "an address", func(a Answer) bool { return len(a.Values) > 0 })
+	for _, r := range records {
+		if err != nil {
+			break
+		}
+		recordType, covered := r.Type, slices.Contains(d.Config.Wildcards(), "*."+skydns.Parent(r.Name))
+		if covered {
+			recordType = skydns.CNAME // the one question that leads nowhere else, whatever the wildcard is
+		}
+		err = expect(ctx, routes, r.Name, recordType, NoSuchName, func(a Answer) bool { return a.Status == NoSuchName || covered && a.Status == NoError })
+	}
+	return err
+}
+
+func expect(ctx context.Context, routes []route, name, recordType, wanted string, matches func(Answer) bool) error {
+	return await.Each(ctx, routes, func(ctx context.Context, r route) error {
+		answer, err := r.ask(ctx, name, dns.StringToType[recordType])
+		if err == nil && !matches(answer) {
+			return fmt.Errorf("%s %s gave %s %v instead of %s", name, r.name, answer.Status, answer.Values, wanted)
+		}
+		return err
 	})
 }

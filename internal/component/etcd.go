@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -13,16 +14,23 @@ import (
 
 	"devstack/internal/kube"
 	"devstack/internal/profile"
+	"devstack/internal/progress"
 	"devstack/internal/skydns"
 )
 
-const etcdPort = 2379
+// EtcdPort is etcd's in its pod and at its ClusterIP.
+const EtcdPort = 2379
+
+const etcdDataDir = dataPath + "/etcd"
 
 // Etcd is the stack's throwaway etcd.
 type Etcd struct {
 	Kube   *kube.Client
 	Config profile.Etcd
 	Port   Port
+	// DualStack says that the cluster has both families.
+	DualStack bool
+	Report    progress.Reporter
 }
 
 // Name returns the component's name.
@@ -41,31 +49,41 @@ func (e Etcd) Endpoint() string { return "http://" + e.Port.Address() }
 
 // ClusterEndpoint is etcd's URL for pods.
 func (e Etcd) ClusterEndpoint() string {
-	return fmt.Sprintf("http://%s:%d", e.Config.ClusterIP, etcdPort)
+	return "http://" + netip.AddrPortFrom(e.Config.ClusterIP, EtcdPort).String()
 }
 
-// Objects returns etcd's Service and StatefulSet.
+// Objects returns etcd's Service, ConfigMap and StatefulSet.
 func (e Etcd) Objects(ctx context.Context) ([]kube.Object, error) {
 	image, err := e.image(ctx)
 	if err != nil {
 		return nil, err
 	}
-	service := nodePortService(EtcdName, Namespace, Selector(EtcdName), servicePort("client", corev1.ProtocolTCP, etcdPort, e.Port))
-	service.Spec.WithClusterIP(e.Config.ClusterIP.String())
+	service := nodePortService(EtcdName, Namespace, Selector(EtcdName), servicePort("client", corev1.ProtocolTCP, EtcdPort, e.Port))
+	// A pod that does not listen yet refuses a connection, as no pod would, and one that does need not wait for a probe.
+	service.Spec.WithClusterIP(e.Config.ClusterIP.String()).WithPublishNotReadyAddresses(true)
+	if e.DualStack && e.Config.ClusterIP.Is6() {
+		// The host's port comes in over IPv4.
+		service.Spec.WithIPFamilyPolicy(corev1.IPFamilyPolicyRequireDualStack).WithIPFamilies(corev1.IPv6Protocol, corev1.IPv4Protocol)
+	}
 	container := coreac.Container().
 		WithImage(image).
 		WithCommand("/usr/local/bin/etcd",
-			"--data-dir="+dataPath+"/etcd",
-			fmt.Sprintf("--listen-client-urls=http://0.0.0.0:%d", etcdPort),
+			"--data-dir="+etcdDataDir,
+			fmt.Sprintf("--listen-client-urls=http://0.0.0.0:%d", EtcdPort),
 			// By name, so that a new ClusterIP does not need a new pod and lose the data.
-			fmt.Sprintf("--advertise-client-urls=http://%s.%s.svc:%d", EtcdName, Namespace, etcdPort),
+			fmt.Sprintf("--advertise-client-urls=http://%s.%s.svc:%d", EtcdName, Namespace, EtcdPort),
 			fmt.Sprintf("--enable-grpc-gateway=%t", e.Config.Gateway),
 			"--unsafe-no-fsync",
 			// A lone member has nobody to wait for.
 			"--heartbeat-interval=10", "--election-timeout=100").
-		WithPorts(coreac.ContainerPort().WithName("client").WithContainerPort(etcdPort)).
-		WithReadinessProbe(readyz(etcdPort, corev1.URISchemeHTTP))
-	return kube.Build(service, throwaway(EtcdName, container))
+		WithPorts(coreac.ContainerPort().WithName("client").WithContainerPort(EtcdPort)).
+		WithReadinessProbe(readyz(EtcdPort, corev1.URISchemeHTTP))
+	start, err := startObjects(true)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := kube.Build(service, throwaway(EtcdName, container))
+	return append(start, objects...), err
 }
 
 // image returns that of the control plane's etcd, which every node image carries, under a tag that varies.
@@ -109,12 +127,6 @@ func (e Etcd) VacateOldAddress(ctx context.Context) error {
 	return e.Kube.Delete(ctx, e.Service())
 }
 
-// Start waits for etcd's pod.
-func (e Etcd) Start(ctx context.Context) error { return e.Kube.Await(ctx, e.Workload()) }
-
-// Wipe replaces etcd's pod, and with it all keys.
-func (e Etcd) Wipe(ctx context.Context) error { return e.Kube.Replace(ctx, e.Workload()) }
-
 // Probe reads a key from the host.
 func (e Etcd) Probe(ctx context.Context) error {
 	_, _, err := e.Get(ctx, "/"+checkName())
@@ -131,6 +143,15 @@ func (e Etcd) Check(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+// Instance changes whenever etcd's store is another one.
+func (e Etcd) Instance(ctx context.Context) (string, error) {
+	pod, err := e.Kube.CoreV1().Pods(Namespace).Get(ctx, EtcdName+"-0", metav1.GetOptions{})
+	if err != nil {
+		return "", fmt.Errorf("reading etcd's pod: %w", err)
+	}
+	return string(pod.UID), nil
 }
 
 // incarnation changes whenever etcd's process is another one.

@@ -6,80 +6,48 @@ import (
 	"fmt"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
-	"devstack/internal/await"
 	"devstack/internal/skydns"
 )
 
-// Removes a check's keys even if devstack is killed in the middle of it.
-const checkLeaseSeconds = 60
+// etcd's own limits, which the stack's etcd keeps so that what works on it works elsewhere.
+const (
+	maxOperations = 128
+	// MaxEntryBytes is for a key and its value together: 1.5 MiB, less the rest of a request.
+	MaxEntryBytes = 3<<19 - 128
+)
 
-// Get returns a key's value, and whether the key exists.
-func (e Etcd) Get(ctx context.Context, key string) (value []byte, found bool, err error) {
-	err = e.call(ctx, func(ctx context.Context, client *clientv3.Client) error {
-		response, err := client.Get(ctx, key)
-		if err == nil && len(response.Kvs) > 0 {
-			value, found = response.Kvs[0].Value, true
-		}
-		return err
-	})
-	return value, found, err
-}
+const (
+	pageSize = 2000
+	// Each operation costs some bytes beside its key and value.
+	batchBytes = 1 << 20
+)
 
-// Put writes all the entries or none.
-func (e Etcd) Put(ctx context.Context, entries ...skydns.Entry) error {
-	return e.call(ctx, func(ctx context.Context, client *clientv3.Client) error { return put(ctx, client, entries) })
-}
-
-func put(ctx context.Context, client *clientv3.Client, entries []skydns.Entry, options ...clientv3.OpOption) error {
-	var puts []clientv3.Op
-	for _, entry := range entries {
-		puts = append(puts, clientv3.OpPut(entry.Key, entry.Value, options...))
+// CheckEntry says why etcd would not take a key and a value.
+func CheckEntry(entry skydns.Entry) error {
+	if entry.Key == "" {
+		return errors.New("the key is empty; give one such as /config/mode")
 	}
-	_, err := client.Txn(ctx).Then(puts...).Commit()
-	return err
-}
-
-func (e Etcd) deletePrefix(ctx context.Context, prefix string) error {
-	return e.call(ctx, func(ctx context.Context, client *clientv3.Client) error {
-		_, err := client.Delete(ctx, prefix, clientv3.WithPrefix())
-		return err
-	})
-}
-
-// borrow keeps the entries in etcd for as long as use runs.
-func (e Etcd) borrow(ctx context.Context, entries []skydns.Entry, use func() error) error {
-	var lease clientv3.LeaseID
-	err := e.call(ctx, func(ctx context.Context, client *clientv3.Client) error {
-		granted, err := client.Grant(ctx, checkLeaseSeconds)
-		if err != nil {
-			return err
-		}
-		lease = granted.ID
-		return put(ctx, client, entries, clientv3.WithLease(lease))
-	})
-	if lease == clientv3.NoLease {
-		return err
+	if len(entry.Key)+len(entry.Value) > MaxEntryBytes {
+		return fmt.Errorf("the value of %.100q is too large: etcd's limit is 1.5 MiB, or %d bytes for a key and its value; "+
+			"split it over several keys", entry.Key, MaxEntryBytes)
 	}
-	if err == nil {
-		err = use()
-	}
-	ctx, cancel := await.Aftermath(ctx)
-	defer cancel()
-	return errors.Join(err, e.call(ctx, func(ctx context.Context, client *clientv3.Client) error {
-		_, err := client.Revoke(ctx, lease)
-		return err
-	}))
+	return nil
 }
 
-// call gives request a connection of its own, since one from before a reset would be backing off.
-func (e Etcd) call(ctx context.Context, request func(context.Context, *clientv3.Client) error) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
+// connection is one to etcd, on which each request has a deadline of its own.
+type connection struct {
+	client   *clientv3.Client
+	endpoint string
+}
+
+// connect gives use a new connection, since one from before a reset would be backing off.
+func (e Etcd) connect(ctx context.Context, use func(connection) error) error {
 	// A dial made before kube-proxy has caught up gets no answer at all, so it is soon given up for another.
 	redial := grpc.ConnectParams{
 		Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: 50 * time.Millisecond},
@@ -95,12 +63,83 @@ func (e Etcd) call(ctx context.Context, request func(context.Context, *clientv3.
 		return err
 	}
 	defer client.Close()
-	err = request(ctx, client)
-	switch {
+	return use(connection{client, e.Endpoint()})
+}
+
+func (c connection) call(ctx context.Context, request func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	switch err := request(ctx); {
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("etcd does not answer at %s", e.Endpoint())
+		return fmt.Errorf("etcd does not answer at %s", c.endpoint)
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		return fmt.Errorf("etcd at %s is full; a reset without --in-place gives it a new store", c.endpoint)
 	case err != nil:
-		return fmt.Errorf("etcd at %s: %w", e.Endpoint(), err)
+		return fmt.Errorf("etcd at %s: %w", c.endpoint, err)
 	}
 	return nil
+}
+
+func (c connection) do(ctx context.Context, operation clientv3.Op) (response clientv3.OpResponse, err error) {
+	err = c.call(ctx, func(ctx context.Context) (err error) {
+		response, err = c.client.Do(ctx, operation)
+		return err
+	})
+	return response, err
+}
+
+var errOvertaken = errors.New("another program keeps changing the same keys")
+
+// commit runs the operations in order, in as few transactions as etcd's limits allow, and only if the conditions hold
+// for the first.
+func (c connection) commit(ctx context.Context, operations []clientv3.Op, conditions ...clientv3.Cmp) (replies []*clientv3.TxnResponse, err error) {
+	size := func(op clientv3.Op) int { return len(op.KeyBytes()) + len(op.RangeBytes()) + len(op.ValueBytes()) }
+	for len(operations) > 0 {
+		count, bytes := 1, size(operations[0])
+		for count < min(len(operations), maxOperations) && bytes+size(operations[count]) <= batchBytes {
+			count, bytes = count+1, bytes+size(operations[count])
+		}
+		response, err := c.do(ctx, clientv3.OpTxn(conditions, operations[:count], nil))
+		if err != nil {
+			return nil, err
+		}
+		if !response.Txn().Succeeded {
+			return nil, errOvertaken
+		}
+		replies, operations, conditions = append(replies, response.Txn()), operations[count:], nil
+	}
+	return replies, nil
+}
+
+func puts(entries []skydns.Entry, options ...clientv3.OpOption) []clientv3.Op {
+	var operations []clientv3.Op
+	for _, entry := range entries {
+		operations = append(operations, clientv3.OpPut(entry.Key, entry.Value, options...))
+	}
+	return operations
+}
+
+// keyRange returns the bounds of the keys with a prefix. etcd has no empty key, and reads a zero byte as "no end".
+func keyRange(prefix string) (from, to string) {
+	return max(prefix, "\x00"), clientv3.GetPrefixRangeEnd(prefix)
+}
+
+// list reads the keys with a prefix as they were at one revision.
+func (c connection) list(ctx context.Context, prefix string, options ...clientv3.OpOption) (entries []skydns.Entry, revision int64, err error) {
+	for from, to := keyRange(prefix); ; from = entries[len(entries)-1].Key + "\x00" {
+		page := []clientv3.OpOption{clientv3.WithRange(to), clientv3.WithLimit(pageSize), clientv3.WithRev(revision)}
+		response, err := c.do(ctx, clientv3.OpGet(from, append(page, options...)...))
+		if err != nil {
+			return nil, 0, err
+		}
+		for _, kv := range response.Get().Kvs {
+			entries = append(entries, skydns.Entry{Key: string(kv.Key), Value: string(kv.Value)})
+		}
+		if revision == 0 {
+			revision = response.Get().Header.Revision
+		}
+		if !response.Get().More {
+			return entries, revision, nil
+		}
+	}
 }

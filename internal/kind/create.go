@@ -35,6 +35,7 @@ type Spec struct {
 	Image         string
 	Workers       int
 	ServiceSubnet string
+	Family        v1alpha4.ClusterIPFamily
 	APIServerPort int
 	Ports         []PortMapping
 	// Extra is the user's own configuration. Its nodes add to the cluster's, in order, and its patches come last.
@@ -43,6 +44,7 @@ type Spec struct {
 
 // PortMapping leads from a port on the host's loopback to one on the control-plane node.
 type PortMapping struct {
+	Loopback   string
 	Host, Node int
 	UDP        bool
 }
@@ -100,7 +102,7 @@ func (e Engine) provider() *cluster.Provider {
 func (s Spec) config() *v1alpha4.Cluster {
 	config := s.Extra.DeepCopy()
 	config.Networking.APIServerAddress, config.Networking.APIServerPort = loopback, int32(s.APIServerPort)
-	config.Networking.ServiceSubnet = s.ServiceSubnet
+	config.Networking.ServiceSubnet, config.Networking.IPFamily = s.ServiceSubnet, s.Family
 	config.KubeadmConfigPatches = append([]string{allowCgroupV1}, config.KubeadmConfigPatches...)
 	config.Nodes = append(config.Nodes, make([]v1alpha4.Node, 1+s.Workers-len(config.Nodes))...)
 	for i := range config.Nodes {
@@ -113,7 +115,7 @@ func (s Spec) config() *v1alpha4.Cluster {
 	controlPlane.Role = v1alpha4.ControlPlaneRole
 	for _, port := range s.Ports {
 		mapping := v1alpha4.PortMapping{
-			ListenAddress: loopback, HostPort: int32(port.Host), ContainerPort: int32(port.Node), Protocol: v1alpha4.PortMappingProtocolTCP,
+			ListenAddress: port.Loopback, HostPort: int32(port.Host), ContainerPort: int32(port.Node), Protocol: v1alpha4.PortMappingProtocolTCP,
 		}
 		if port.UDP {
 			mapping.Protocol = v1alpha4.PortMappingProtocolUDP

@@ -48,6 +48,9 @@ func (d *decoder) decode(path string, n *node, target reflect.Value) {
 		return
 	}
 	d.origins[path] = n.at
+	if value, ok := target.Addr().Interface().(*Value); ok && n.find("from") == nil {
+		target = reflect.ValueOf(&value.Text).Elem()
+	}
 	switch _, freeform := target.Interface().(Freeform); {
 	case isScalar(target):
 		d.scalar(path, n, target)
@@ -105,7 +108,7 @@ func (d *decoder) fields(path string, n *node, target reflect.Value) {
 	var keys []string
 	var fields []reflect.Value
 	for _, field := range reflect.VisibleFields(target.Type()) {
-		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
 			keys, fields = append(keys, key), append(fields, target.FieldByIndex(field.Index))
 		}
 	}

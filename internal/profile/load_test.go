@@ -67,7 +67,7 @@ func TestBuiltInProfiles(t *testing.T) {
 		want := Profile{
 			APIVersion:  APIVersion,
 			Description: got.Description,
-			Cluster:     Cluster{ServiceSubnet: netip.MustParsePrefix("10.96.0.0/16")},
+			Cluster:     Cluster{ServiceSubnet: Ranges{V4: netip.MustParsePrefix("10.96.0.0/16")}},
 			Etcd:        Etcd{Enabled: true, ClusterIP: netip.MustParseAddr("10.96.0.11")},
 			DNS:         DNS{Zones: []string{"devstack.test"}},
 			KCP:         KCP{Enabled: name == "kcp"},
@@ -204,10 +204,21 @@ func TestProblemsInValues(t *testing.T) {
 		"etcd.clusterIP=10.5.255.255": "broadcast",
 		"etcd.clusterIP=10.244.3.4":   "overlap the pods' range",
 		"etcd.clusterIP=127.0.0.11":   "ordinary IPv4 address",
-		"etcd.clusterIP=fd00::b":      "ordinary IPv4 address",
+		"etcd.clusterIP=fe80::b":      "or an IPv6 one",
 
 		"cluster.serviceSubnet=10.96.0.0/28": "/12 to /27",
 		"cluster.serviceSubnet=10.96.0.1/16": "write 10.96.0.0/16",
+
+		"cluster.serviceSubnet=fd00::/64":                "/108 to /123",
+		"cluster.serviceSubnet=fd00::/112,10.96.0.0/16":  "the IPv4 one first",
+		"cluster.serviceSubnet=10.5.0.0/16,10.96.0.0/16": "the IPv4 one first",
+		"etcd.clusterIP=fd00:10:96::a":                   "kube-dns; in fd00:10:96::/112 use fd00:10:96::2 to",
+		"etcd.clusterIP=fd00:10:244::b":                  "overlap the pods' range",
+		"etcd.clusterIP=fd00::b kcp.enabled=true":        "make it dual-stack",
+
+		"cluster.serviceSubnet=10.5.0.0/16 cluster.kind.networking.ipFamily=dual": "makes the cluster ipv4",
+		"cluster.serviceSubnet=10.5.0.0/16 etcd.clusterIP=fd00::b":                "outside the Service range",
+		"cluster.kind.networking.podSubnet=fd00::/56":                             "of the same families",
 
 		"cluster.serviceSubnet=10.50.0.0/24 etcd.clusterIP=10.96.0.11": "outside the Service range; in 10.50.0.0/24 use 10.50.0.2 to 10.50.0.254",
 	} {
@@ -220,8 +231,15 @@ func TestAddressesFollowEachOther(t *testing.T) {
 		"etcd.clusterIP=10.96.7.7":            "10.96.7.7 in 10.96.0.0/16",
 		"etcd.clusterIP=10.100.200.84":        "10.100.200.84 in 10.100.0.0/16",
 		"cluster.serviceSubnet=10.50.1.32/27": "10.50.1.43 in 10.50.1.32/27",
+
+		"cluster.kind.networking.ipFamily=ipv6":                           "fd00:10:96::b in fd00:10:96::/112",
+		"cluster.kind.networking.ipFamily=dual":                           "10.96.0.11 in 10.96.0.0/16,fd00:10:96::/112",
+		"cluster.serviceSubnet=fd00:5::100/120":                           "fd00:5::10b in fd00:5::100/120",
+		"cluster.serviceSubnet=10.5.0.0/24,fd00:5::/112":                  "10.5.0.11 in 10.5.0.0/24,fd00:5::/112",
+		"etcd.clusterIP=fd00:7::1:53":                                     "fd00:7::1:53 in fd00:7::1:0/112",
+		"cluster.kind.networking.ipFamily=dual etcd.clusterIP=fd00:7::53": "fd00:7::53 in 10.96.0.0/16,fd00:7::/112",
 	} {
-		p := mustLoad(t, defaultWith(set)).Profile
+		p := mustLoad(t, defaultWith(strings.Fields(set)...)).Profile
 		if got := p.Etcd.ClusterIP.String() + " in " + p.Cluster.ServiceSubnet.String(); got != want {
 			t.Errorf("%s gave %s, want %s", set, got, want)
 		}

@@ -4,8 +4,6 @@
 package profile
 
 import (
-	"net/netip"
-
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 )
@@ -48,46 +46,10 @@ type Cluster struct {
 	Workers int `json:"workers"`
 	// A kind node image. Without one, a new default never forces a new cluster.
 	Image string `json:"image,omitempty"`
-	// The range of Services' addresses.
-	ServiceSubnet netip.Prefix `json:"serviceSubnet"`
+	// The range of Services' addresses: IPv4, IPv6, or both with a comma between.
+	ServiceSubnet Ranges `json:"serviceSubnet"`
 	// kind's own v1alpha4 fields, merged last.
 	Kind v1alpha4.Cluster `json:"kind,omitzero"`
-}
-
-// Etcd describes the stack's own etcd, which is not the control plane's.
-type Etcd struct {
-	// On unless this is false. Without etcd there are no zones.
-	Enabled bool `json:"enabled"`
-	// etcd's address for pods. The default is offset 11 of the Service range.
-	ClusterIP netip.Addr `json:"clusterIP"`
-	// The port on 127.0.0.1. The default is a free one.
-	HostPort int `json:"hostPort,omitempty"`
-	// Turns on etcd's JSON API, to which any web page can post.
-	Gateway bool `json:"gateway"`
-	// Keys that up and reset write, with their values.
-	Keys map[string]Exact `json:"keys,omitempty"`
-}
-
-// DNS describes what the cluster's CoreDNS serves from etcd.
-type DNS struct {
-	// The default is devstack.test.
-	Zones []string `json:"zones"`
-	// The port on 127.0.0.1, for UDP and TCP. The default is a free one.
-	HostPort int `json:"hostPort,omitempty"`
-	// Records that up and reset write.
-	Records []Record `json:"records,omitempty"`
-}
-
-// Record is the values of one name and type.
-type Record struct {
-	// A name in one of the zones.
-	Name string `json:"name"`
-	// Such as A.
-	Type string `json:"type"`
-	// As in a zone file.
-	Values []string `json:"values"`
-	// In seconds.
-	TTL int `json:"ttl,omitempty"`
 }
 
 // Path is written relative to the file that names it, and is absolute once loaded.

@@ -155,7 +155,7 @@ func FuzzSet(f *testing.F) {
 			}
 			written = strconv.Quote(written)
 		}
-		if got := mustLoad(t, defaultWith("etcd.keys.a="+written)).Profile.Etcd.Keys["a"]; string(got) != text {
+		if got := mustLoad(t, defaultWith("etcd.keys.a="+written)).Profile.Etcd.Keys["a"]; string(got.Text) != text {
 			t.Errorf("%q, written as %s, gave %q", text, written, got)
 		}
 	})

@@ -2,20 +2,19 @@ package profile
 
 import (
 	"cmp"
-	"net/netip"
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 )
 
 // kind checks the fields for kind's own configuration. It refuses those that would take from the stack what devstack
-// relies on, and returns the pods' range.
-func (r resolver) kind(p *Profile) netip.Prefix {
+// relies on.
+func (r resolver) kind(p *Profile) {
 	const path = "cluster.kind"
 	config := &p.Cluster.Kind
 	network := config.Networking
 	r.oneOf(path+".kind", config.Kind, "Cluster")
 	r.oneOf(path+".apiVersion", config.APIVersion, "kind.x-k8s.io/v1alpha4")
-	r.oneOf(path+".networking.ipFamily", string(network.IPFamily), "ipv4")
+	r.oneOf(path+".networking.ipFamily", string(network.IPFamily), "ipv4", "ipv6", "dual")
 	r.oneOf(path+".networking.apiServerAddress", network.APIServerAddress, "127.0.0.1")
 	r.oneOf(path+".networking.kubeProxyMode", string(network.KubeProxyMode), "iptables", "ipvs", "nftables")
 	config.TypeMeta = v1alpha4.TypeMeta{}
@@ -37,12 +36,6 @@ func (r resolver) kind(p *Profile) netip.Prefix {
 	for i := range config.Nodes {
 		r.kindNode(itemPath(path+".nodes", i), &config.Nodes[i], i == 0)
 	}
-
-	pods, err := netip.ParsePrefix(cmp.Or(network.PodSubnet, "10.244.0.0/16"))
-	if err != nil {
-		r.problem(path+".networking.podSubnet", "must be a range such as 10.244.0.0/16")
-	}
-	return pods
 }
 
 func (r resolver) kindNode(path string, node *v1alpha4.Node, first bool) {

@@ -18,7 +18,7 @@ import (
 
 func isScalar(v reflect.Value) bool {
 	switch v.Interface().(type) {
-	case netip.Addr, netip.Prefix, intstr.IntOrString, metav1.Duration:
+	case netip.Addr, Ranges, intstr.IntOrString, metav1.Duration:
 		return true
 	}
 	return v.CanInt() || v.Kind() == reflect.String || v.Kind() == reflect.Bool
@@ -60,9 +60,12 @@ func setScalar(target reflect.Value, text string) (want string, err error) {
 	case *netip.Addr:
 		*field, err = netip.ParseAddr(text)
 		return "an IP address such as 10.96.0.11", err
-	case *netip.Prefix:
-		*field, err = netip.ParsePrefix(text)
-		return "a range such as 10.96.0.0/16", err
+	case *Ranges:
+		var ranges Ranges
+		if err = ranges.UnmarshalText([]byte(text)); err == nil {
+			*field = ranges
+		}
+		return "a range such as 10.96.0.0/16, or for dual stack two with the IPv4 one first, such as " + defaultServices.String(), err
 	case *metav1.Duration:
 		field.Duration, err = time.ParseDuration(text)
 		return "a time such as 30s or 5m", err

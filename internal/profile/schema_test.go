@@ -28,8 +28,13 @@ func generateSchema(t *testing.T) string {
 		Anonymous: true, DoNotReference: true, RequiredFromJSONSchemaTags: true,
 		Mapper: func(t reflect.Type) *jsonschema.Schema {
 			switch reflect.Zero(t).Interface().(type) {
-			case netip.Addr, netip.Prefix, intstr.IntOrString, metav1.Duration:
+			case netip.Addr, Ranges, intstr.IntOrString, metav1.Duration:
 				return &jsonschema.Schema{Type: "string"}
+			case Value:
+				return &jsonschema.Schema{Extras: map[string]any{
+					"type":       []string{"string", "number", "boolean", "null", "object"},
+					"properties": map[string]any{"from": map[string]string{"type": "string"}}, "required": []string{"from"}, "additionalProperties": false,
+				}}
 			}
 			return nil
 		},

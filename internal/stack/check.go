@@ -32,6 +32,24 @@ type CheckResult struct {
 	Message string  `json:"message"`
 }
 
+// check is a built-in one, or one from the profile.
+type check struct {
+	name string
+	// about has the pods that may say why it fails.
+	about kube.Workload
+	pause time.Duration
+	// timeout is for the profile's own.
+	timeout time.Duration
+	run     func(context.Context) error
+}
+
+func (c check) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("timed out after %s (see checks.%s.timeout)", c.timeout, c.name))
+}
+
 // Check runs every check now, and changes nothing that stays. A failed check is a result, not an error.
 func (s Stack) Check(ctx context.Context) ([]CheckResult, error) {
 	r, unlock, err := s.openLocked(ctx)
@@ -40,21 +58,11 @@ func (s Stack) Check(ctx context.Context) ([]CheckResult, error) {
 	}
 	defer unlock()
 
-	parts, own := r.parts(), r.ownChecks()
-	results := make([]CheckResult, 1+len(parts)+len(own))
+	all := r.allChecks()
+	results := make([]CheckResult, len(all))
 	var checks sync.WaitGroup
-	checks.Go(func() {
-		results[0] = r.briefly(ctx, profile.ClusterCheck, kube.Workload{}, builtInPause, r.cluster.Check)
-	})
-	for i, p := range parts {
-		checks.Go(func() { results[1+i] = r.briefly(ctx, p.Name(), podsOf(p), builtInPause, r.withSeeds(p, p.Check)) })
-	}
-	for i, c := range own {
-		checks.Go(func() {
-			ctx, cancel := c.limit(ctx)
-			defer cancel()
-			results[1+len(parts)+i] = r.briefly(ctx, c.name, c.About(), ownCheckPause, c.Run)
-		})
+	for i, c := range all {
+		checks.Go(func() { results[i] = r.briefly(ctx, c) })
 	}
 	checks.Wait()
 	return results, nil
@@ -70,47 +78,56 @@ func (s Stack) openLocked(ctx context.Context) (r *Running, unlock func(), err e
 	return r, unlock, err
 }
 
-func (r *Running) briefly(ctx context.Context, name string, about kube.Workload, pause time.Duration, check func(context.Context) error) CheckResult {
+func (r *Running) briefly(ctx context.Context, c check) CheckResult {
+	ctx, cancel := c.limit(ctx)
+	defer cancel()
 	started := time.Now()
-	err := progress.Step(r.report, "Check "+name, func() error {
-		return r.kube.Explain(ctx, about, await.Every(ctx, pause, func() error {
-			err := check(ctx)
+	err := progress.Step(r.report, "Check "+c.name, func() error {
+		return r.kube.Explain(ctx, c.about, await.Every(ctx, c.pause, func() error {
+			err := c.run(ctx)
 			if err != nil && time.Since(started) > checkPatience {
 				return await.Final(err)
 			}
 			return err
 		}))
 	})
-	result := CheckResult{Name: name, Passed: err == nil, Seconds: time.Since(started).Round(time.Millisecond).Seconds()}
+	result := CheckResult{Name: c.name, Passed: err == nil, Seconds: time.Since(started).Round(time.Millisecond).Seconds()}
 	if err != nil {
 		result.Message = r.mask.Hide(err.Error())
 	}
 	return result
 }
 
-// ownCheck is one from the profile.
-type ownCheck struct {
-	workload.Check
-	name string
+// insist repeats a check until it passes.
+func (r *Running) insist(ctx context.Context, c check) error {
+	limited, cancel := c.limit(ctx)
+	defer cancel()
+	if err := r.untilPassed(limited, c.name, c.pause, c.run); err != nil {
+		return fmt.Errorf("check %s failed: %w", c.name, r.kube.Explain(ctx, c.about, err))
+	}
+	return nil
 }
 
-func (c ownCheck) limit(ctx context.Context) (context.Context, context.CancelFunc) {
-	timeout := c.Spec.Timeout.Duration
-	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s (see checks.%s.timeout)", timeout, c.name))
+func (r *Running) allChecks() []check {
+	checks := []check{{name: profile.ClusterCheck, pause: builtInPause, run: r.cluster.Check}}
+	for _, p := range r.parts() {
+		checks = append(checks, check{name: p.Name(), about: podsOf(p), pause: builtInPause, run: r.withSeeds(p, p.Check)})
+	}
+	return append(checks, r.ownChecks()...)
 }
 
-func (r *Running) ownChecks() []ownCheck {
+func (r *Running) ownChecks() []check {
 	p := r.rec.Given.Profile
 	values := placeholder.Values{Replicas: p.Replicas(), Env: r.env(r.rec)}
-	var checks []ownCheck
+	var checks []check
 	for _, name := range slices.Sorted(maps.Keys(p.Checks)) {
-		check := workload.Check{Spec: p.Checks[name], Values: values, DNS: r.dns, Ports: r.ports()}
+		own := workload.Check{Spec: p.Checks[name], Values: values, DNS: r.dns, Ports: r.ports()}
 		for _, w := range r.workloads {
-			if w.Name() == check.Spec.Workload {
-				check.Target = w
+			if w.Name() == own.Spec.Workload {
+				own.Target = w
 			}
 		}
-		checks = append(checks, ownCheck{check, name})
+		checks = append(checks, check{name, own.About(), ownCheckPause, own.Spec.Timeout.Duration, own.Run})
 	}
 	return checks
 }

@@ -19,6 +19,7 @@ const (
 	groundTask    = "the ground"
 	kcpGroundTask = "the ground in kcp"
 	usersTask     = "kcp's users"
+	recordsCheck  = "the profile's records"
 )
 
 // A role that the last workload has just declared takes kcp a moment to learn.
@@ -33,6 +34,8 @@ type pass struct {
 	// They are for up alone.
 	prepare    func(context.Context) error
 	prepareKCP func() error
+	// sowing means that etcd gets its seeds in this pass.
+	sowing bool
 
 	mu sync.Mutex
 	// instances are those of kcp and its workspaces, as they have been met.
@@ -69,19 +72,17 @@ func (p *pass) converge(ctx context.Context) error {
 		return nil
 	}})
 	for _, c := range p.ownChecks() {
-		tasks = append(tasks, await.Task{Name: "check " + c.name, Needs: beforeChecks, Run: func(ctx context.Context) error {
-			limited, cancel := c.limit(ctx)
-			defer cancel()
-			if err := p.untilPassed(limited, c.name, ownCheckPause, c.Run); err != nil {
-				return fmt.Errorf("check %s failed: %w", c.name, p.kube.Explain(ctx, c.About(), err))
-			}
-			return nil
-		}})
+		tasks = append(tasks, await.Task{Name: "check " + c.name, Needs: beforeChecks, Run: func(ctx context.Context) error { return p.insist(ctx, c) }})
 	}
-	if err := await.Graph(ctx, tasks...); err != nil || !p.kcp.Config.Enabled {
+	if err := await.Graph(ctx, tasks...); err != nil {
 		return err
 	}
-	if err := p.update(func(rec *record) { rec.KCP.noteInstances(p.instances) }); err != nil {
+	err := p.update(func(rec *record) {
+		if rec.Etcd.StartedFor = rec.Etcd.Sown; p.kcp.Config.Enabled {
+			rec.KCP.noteInstances(p.instances)
+		}
+	})
+	if err != nil || !p.kcp.Config.Enabled {
 		return err
 	}
 	return p.kcp.BootSpare(ctx)
@@ -99,10 +100,17 @@ func (p *pass) layGround(ctx context.Context) error {
 	if err := progress.Step(p.report, "Wait for the nodes", func() error { return p.cluster.Start(ctx) }); err != nil {
 		return fmt.Errorf("the cluster is not ready: %w", err)
 	}
-	if p.prepare == nil {
+	return await.All(ctx, func(ctx context.Context) error {
+		if p.etcd.Config.Enabled {
+			p.guardEtcdPort(ctx)
+		}
 		return nil
-	}
-	return p.prepare(ctx)
+	}, func(ctx context.Context) error {
+		if p.prepare == nil {
+			return nil
+		}
+		return p.prepare(ctx)
+	})
 }
 
 func (p *pass) bringUp(ctx context.Context, part part) error {
@@ -128,6 +136,13 @@ func (p *pass) bringUp(ctx context.Context, part part) error {
 	err := progress.Step(p.report, title+part.Name(), func() error { return work(ctx) })
 	if err == nil {
 		err = p.untilPassed(ctx, part.Name(), builtInPause, part.Check)
+	}
+	switch {
+	case err != nil:
+	case part.Name() == component.EtcdName:
+		err = p.sowEtcd(ctx)
+	case part.Name() == component.DNSName && (p.sowing || wipe) && len(p.dns.Config.Records) > 0:
+		err = p.untilPassed(ctx, recordsCheck, builtInPause, p.checkRecords)
 	}
 	if err != nil {
 		return fmt.Errorf("%s is not ready: %w", part.Name(), p.explain(ctx, part, err))

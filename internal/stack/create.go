@@ -82,7 +82,7 @@ func (s Stack) freePorts(ctx context.Context, p profile.Profile, previous *recor
 			leaving = previous.hostPorts()
 		}
 	}
-	inUse, err := s.portCheck(ctx, leaving)
+	inUse, err := s.portCheck(ctx, leaving, p.Cluster.ServiceSubnet.IPv6Only())
 	if err != nil {
 		return ports{}, err
 	}
@@ -114,6 +114,7 @@ func (s Stack) createCluster(ctx context.Context, rec *record) error {
 			Image:         rec.Cluster.Image,
 			Workers:       rec.Cluster.Workers,
 			ServiceSubnet: rec.Cluster.ServiceSubnet.String(),
+			Family:        rec.Cluster.ServiceSubnet.Family(),
 			APIServerPort: rec.Cluster.Ports.APIServer,
 			Ports:         rec.Cluster.Ports.mappings(),
 			Extra:         rec.Given.Profile.Cluster.Kind,

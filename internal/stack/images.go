@@ -83,12 +83,12 @@ func (s Stack) Images(ctx context.Context, request UpRequest) ([]Image, error) {
 	}
 	users := map[string][]string{}
 	if rec == nil || rec.Workloads == nil && len(rec.Given.Profile.Workloads) > 0 || len(request.Input.Profiles)+len(request.Input.Set) > 0 {
-		given, set, err := s.resolve(ctx, request, rec)
+		in, err := s.resolve(ctx, request, rec)
 		if err != nil {
 			return nil, err
 		}
-		rec = &record{Given: given, Cluster: clusterRecord{Image: cmp.Or(given.Profile.Cluster.Image, request.NodeImage, kind.DefaultImage)}}
-		for _, d := range set.Workloads {
+		rec = &record{Given: in.given, Cluster: clusterRecord{Image: cmp.Or(in.given.Profile.Cluster.Image, request.NodeImage, kind.DefaultImage)}}
+		for _, d := range in.set.Workloads {
 			for _, image := range d.Images() {
 				users[image.Name] = append(users[image.Name], d.Name)
 			}

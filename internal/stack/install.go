@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -121,7 +122,7 @@ func (r *Running) applyBuiltIns(ctx context.Context, set workload.Set) ([]kube.R
 	if err != nil {
 		return nil, err
 	}
-	if err := r.writeKCPFiles(); err != nil {
+	if err := errors.Join(r.writeKCPFiles(), r.saveSeeds(r.stored)); err != nil {
 		return nil, err
 	}
 	err = r.update(func(rec *record) {

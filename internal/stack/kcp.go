@@ -189,7 +189,7 @@ func (r *Running) checkSeeds(ctx context.Context) error {
 	return r.kcp.CheckUsers(ctx)
 }
 
-// withSeeds is for status and check, to which the seeds are part of kcp, and a workload's workspace part of that workload.
+// withSeeds is for status and check, to which seeds are part of their component, and a workload's workspace part of that workload.
 func (r *Running) withSeeds(p part, check func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		if w, inKCP := r.workspaces[r.rec.Given.Profile.Workloads[p.Name()].Workspace]; inKCP {
@@ -197,10 +197,13 @@ func (r *Running) withSeeds(p part, check func(context.Context) error) func(cont
 				return cmp.Or(err, fmt.Errorf("workspace %s is missing, or not Ready", w.Path))
 			}
 		}
-		if err := check(ctx); err != nil || p.Name() != component.KCPName {
+		if err := check(ctx); err != nil {
 			return err
 		}
-		return r.checkSeeds(ctx)
+		if p.Name() == component.KCPName {
+			return r.checkSeeds(ctx)
+		}
+		return r.checkSown(ctx, p.Name())
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"devstack/internal/kind"
 	"devstack/internal/kube"
 	"devstack/internal/profile"
+	"devstack/internal/skydns"
 	"devstack/internal/workload"
 )
 
@@ -70,6 +71,9 @@ func (s Stack) planNewCluster(ctx context.Context, in intent, plan *Plan) error 
 	for _, b := range r.builtIns() {
 		plan.add(kube.Create, "component "+b.Name())
 	}
+	if count := len(seedValues(p, in.keysInFiles)); count > 0 {
+		plan.add(kube.Create, fmt.Sprintf("%d keys in etcd", count))
+	}
 	refs := kube.Refs(in.set.Foundation)
 	for _, name := range slices.Sorted(maps.Keys(p.KCP.Users)) {
 		if user := p.KCP.Users[name]; p.KCP.Enabled && user.Secret != "" {
@@ -116,8 +120,13 @@ func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 	if p.KCP.Enabled && !before.KCP.Enabled {
 		plan.add(kube.Create, "component "+component.KCPName)
 	}
-	if !slices.Equal(before.DNS.Zones, p.DNS.Zones) || before.Etcd.ClusterIP != p.Etcd.ClusterIP || in.previous.KCP.Reach.Name != in.reach.Name {
+	if outdated, err := r.dns.Outdated(ctx); err != nil {
+		return err
+	} else if outdated {
 		plan.add(kube.Update, "the zones in CoreDNS's Corefile")
+	}
+	if err := r.planSeeds(ctx, before, in, plan); err != nil {
+		return err
 	}
 
 	changes := workload.Changes{}
@@ -134,6 +143,24 @@ func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 	}
 	replaced := slices.ContainsFunc(r.kcp.Workload().Objects, func(ref kube.Ref) bool { return changes[ref] != kube.Unchanged })
 	return r.planWorkspaces(ctx, in, before.KCP.Enabled && before.KCP.OwnPod() == p.KCP.OwnPod() && !replaced, plan)
+}
+
+func (r *Running) planSeeds(ctx context.Context, before profile.Profile, in intent, plan *Plan) error {
+	stored, err := r.nextSeeds(before, in)
+	seeds := stored.with(in.given.Profile)
+	if err != nil || len(seeds.Wanted)+len(seeds.Retired) == 0 {
+		return err
+	}
+	change := skydns.Change{Put: seeds.Wanted}
+	if before.Etcd.Enabled {
+		if known, err := r.etcd.Unsown(ctx, seeds); err == nil {
+			change = known
+		}
+	}
+	if len(change.Put)+len(change.Delete) > 0 {
+		plan.add(kube.Update, "the seeds in etcd: "+describeChange(change))
+	}
+	return nil
 }
 
 // planUpdates compares the objects, and those of the place's workloads, and adds what it finds to changes.
@@ -208,7 +235,7 @@ func (p place) planRemovals(ctx context.Context, wanted []kube.Ref, plan *Plan) 
 }
 
 // Validate reads a profile and all that it names, as up would, and needs no engine.
-func (h Host) Validate(ctx context.Context, request UpRequest) (profile.Loaded, error) {
-	given, _, err := h.read(ctx, request, request.Input)
-	return given, err
+func (h Host) Validate(ctx context.Context, request UpRequest) error {
+	_, err := h.read(ctx, request, request.Input)
+	return err
 }

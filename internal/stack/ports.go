@@ -63,9 +63,9 @@ func portsIn(blocks ...int) ports {
 }
 
 func (p ports) mappings() []kind.PortMapping {
-	mappings := []kind.PortMapping{{Host: p.DNS.Host, Node: p.DNS.Node, UDP: true}}
+	mappings := []kind.PortMapping{{Loopback: p.DNS.Loopback(), Host: p.DNS.Host, Node: p.DNS.Node, UDP: true}}
 	for _, port := range append([]component.Port{p.Etcd, p.DNS, p.KCP}, p.Spare...) {
-		mappings = append(mappings, kind.PortMapping{Host: port.Host, Node: port.Node})
+		mappings = append(mappings, kind.PortMapping{Loopback: port.Loopback(), Host: port.Host, Node: port.Node})
 	}
 	return mappings
 }
@@ -141,8 +141,13 @@ func choosePorts(p profile.Profile, preferred int, inUse func(port int) error) (
 		blockSize, firstHostPort, firstHostPort+blockCount*blockSize-1)
 }
 
-// rename puts the host ports that the profile names in place of the block's.
+// rename puts the host ports that the profile names in place of the block's, on the loopback that its cluster needs.
 func (p *ports) rename(by profile.Profile) {
+	ipv6 := by.Cluster.ServiceSubnet.IPv6Only()
+	p.Etcd.IPv6, p.DNS.IPv6, p.KCP.IPv6 = ipv6, ipv6, ipv6
+	for i := range p.Spare {
+		p.Spare[i].IPv6 = ipv6
+	}
 	for _, n := range p.named(by) {
 		n.slot.Host = n.number
 	}
@@ -154,7 +159,7 @@ func (p *ports) rename(by profile.Profile) {
 
 // portCheck returns the inUse of choosePorts. Other stacks keep their ports while stopped. Those in leaving are held by
 // this stack's old cluster, which will be gone.
-func (s Stack) portCheck(ctx context.Context, leaving []int) (func(port int) error, error) {
+func (s Stack) portCheck(ctx context.Context, leaving []int, ipv6 bool) (func(port int) error, error) {
 	stacks, err := s.Stacks()
 	if err != nil {
 		return nil, err
@@ -175,13 +180,15 @@ func (s Stack) portCheck(ctx context.Context, leaving []int) (func(port int) err
 		if slices.Contains(leaving, port) {
 			return nil
 		}
-		return tryToBind(ctx, port)
+		if err := tryToBind(ctx, component.Port{Host: port}.Address()); err != nil || !ipv6 {
+			return err
+		}
+		return tryToBind(ctx, component.Port{Host: port, IPv6: true}.Address())
 	}, nil
 }
 
-func tryToBind(ctx context.Context, port int) error {
+func tryToBind(ctx context.Context, address string) error {
 	var config net.ListenConfig
-	address := component.Port{Host: port}.Address()
 	tcp, err := config.Listen(ctx, "tcp", address)
 	if err != nil {
 		return err

@@ -48,7 +48,7 @@ func TestAStoppedStackKeepsItsPorts(t *testing.T) {
 	if err := stacks[1].save(&record{Cluster: clusterRecord{Ports: portsIn(firstHostPort)}}); err != nil {
 		t.Fatal(err)
 	}
-	inUse, err := stacks[0].portCheck(t.Context(), nil)
+	inUse, err := stacks[0].portCheck(t.Context(), nil, false)
 	if err != nil {
 		t.Fatal(err)
 	}

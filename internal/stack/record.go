@@ -3,7 +3,6 @@ package stack
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 
 	"devstack/internal/component"
 	"devstack/internal/kube"
@@ -17,6 +16,7 @@ const (
 	recordFile        = "stack.json"
 	baselineFile      = "baseline.json"
 	kcpKeysFile       = "kcp-keys.json"
+	seedsFile         = "seeds.json"
 	mergesFile        = "merges.json"
 	kubeconfigFile    = "kubeconfig"
 	kcpKubeconfigFile = "kcp.kubeconfig"
@@ -47,15 +47,16 @@ type record struct {
 	// Exposed has the spare ports that are in use, by variable.
 	Exposed   map[string][]component.Port `json:"exposed,omitempty"`
 	Workloads map[string]workload.Record  `json:"workloads,omitempty"`
+	Etcd      etcdRecord                  `json:"etcd,omitzero"`
 	KCP       kcpRecord                   `json:"kcp,omitzero"`
 }
 
 // clusterRecord is what only a new cluster can change.
 type clusterRecord struct {
-	Image         string       `json:"image"`
-	Workers       int          `json:"workers"`
-	ServiceSubnet netip.Prefix `json:"serviceSubnet"`
-	Ports         ports        `json:"ports"`
+	Image         string         `json:"image"`
+	Workers       int            `json:"workers"`
+	ServiceSubnet profile.Ranges `json:"serviceSubnet"`
+	Ports         ports          `json:"ports"`
 	// Kind is a digest of the profile's cluster.kind, if it has that.
 	Kind string `json:"kind,omitempty"`
 }

@@ -33,8 +33,15 @@ type UpRequest struct {
 	Yes bool
 }
 
+// declaration is a profile with all that it names.
+type declaration struct {
+	given       profile.Loaded
+	set         workload.Set
+	keysInFiles map[string][]byte
+}
+
 // resolve works out the profile that the request asks for, and reads what it names. previous is nil for a new stack.
-func (s Stack) resolve(ctx context.Context, request UpRequest, previous *record) (profile.Loaded, workload.Set, error) {
+func (s Stack) resolve(ctx context.Context, request UpRequest, previous *record) (declaration, error) {
 	input := request.Input
 	switch {
 	case len(input.Profiles) > 0:
@@ -53,7 +60,7 @@ func (s Stack) resolve(ctx context.Context, request UpRequest, previous *record)
 	return s.read(ctx, request, input)
 }
 
-func (h Host) read(ctx context.Context, request UpRequest, input profile.Input) (profile.Loaded, workload.Set, error) {
+func (h Host) read(ctx context.Context, request UpRequest, input profile.Input) (declaration, error) {
 	given, problems := profile.Load(input, request.LookupEnv)
 	if kcp := &given.Profile.KCP; kcp.OwnPod() {
 		kcp.Image = cmp.Or(kcp.Image, request.KCPImage, component.DefaultKCPImage)
@@ -61,25 +68,14 @@ func (h Host) read(ctx context.Context, request UpRequest, input profile.Input) 
 	return h.render(ctx, given, problems)
 }
 
-func (h Host) render(ctx context.Context, given profile.Loaded, problems problem.List) (profile.Loaded, workload.Set, error) {
+func (h Host) render(ctx context.Context, given profile.Loaded, problems problem.List) (declaration, error) {
 	h.mask.Add(given.Variables)
 	set, err := workload.Render(ctx, given, h.report, &problems)
+	keys := h.readSeeds(given, &problems)
 	if len(problems) > 0 {
 		err = Refusal{problems}
 	}
-	return given, set, err
-}
-
-// checkBuilt refuses the parts of the format on which this version cannot act.
-func checkBuilt(given profile.Loaded) error {
-	var problems problem.List
-	for _, field := range given.Profile.Unbuilt() {
-		problems.Add(given.Where(field), "%s is not supported by this version of devstack; remove it", field)
-	}
-	if len(problems) > 0 {
-		return Refusal{problems}
-	}
-	return nil
+	return declaration{given, set, keys}, err
 }
 
 func isGone(path string) bool {

@@ -17,20 +17,51 @@ type ResetResult struct {
 	Wiped, Kept []string
 }
 
-// Reset wipes the components named and those that need them, or all, and returns once every check passes again.
-// With dryRun it only says what it would wipe.
-func (s Stack) Reset(ctx context.Context, names []string, dryRun bool) (ResetResult, error) {
+// ResetRequest is what a user asks of reset.
+type ResetRequest struct {
+	// Components are wiped with those that need them. None means all.
+	Components []string
+	// InPlace wipes etcd through its API, and nothing else.
+	InPlace bool
+	// DryRun only says what would be wiped.
+	DryRun bool
+}
+
+// Reset wipes data back to the seeds, and returns once every check passes again.
+func (s Stack) Reset(ctx context.Context, request ResetRequest) (ResetResult, error) {
 	r, unlock, err := s.openLocked(ctx)
 	if err != nil {
 		return ResetResult{}, err
 	}
 	defer unlock()
 
-	wipe, err := r.toWipe(names)
+	choose, reset := r.toWipe, r.resetPods
+	if request.InPlace {
+		choose, reset = r.toWipeInPlace, r.resetInPlace
+	}
+	wipe, err := choose(request.Components)
 	if err != nil {
 		return ResetResult{}, err
 	}
-	result := ResetResult{}
+	result, err := r.describeReset(ctx, wipe)
+	if err != nil || request.DryRun {
+		return result, err
+	}
+	// Nothing is wiped that could not be put back.
+	if _, err := r.seeds(); err != nil {
+		return ResetResult{}, err
+	}
+	if err := reset(ctx, wipe); err != nil {
+		return ResetResult{}, fmt.Errorf("%w\nIf something of the stack's was changed or deleted, %s restores it", err, s.command("up"))
+	}
+	if result.Status = r.checkedStatus(ctx); r.rec.Phase != installed {
+		r.markUnfinished(&result.Status)
+		s.report.Notef("The last up did not finish; %s finishes the job", s.command("up"))
+	}
+	return result, nil
+}
+
+func (r *Running) describeReset(ctx context.Context, wipe []string) (result ResetResult, err error) {
 	holds := map[string]string{component.EtcdName: "etcd keys", component.DNSName: "DNS records", component.KCPName: "kcp workspaces"}
 	for _, p := range r.parts() {
 		what, builtIn := holds[p.Name()]
@@ -52,11 +83,11 @@ func (s Stack) Reset(ctx context.Context, names []string, dryRun bool) (ResetRes
 		}
 	}
 	result.Kept = append(result.Kept, "objects and volumes in the cluster", "addresses", "kubeconfigs")
-	if dryRun {
-		return result, nil
-	}
+	return result, nil
+}
 
-	err = await.Each(ctx, r.workloads, func(ctx context.Context, w *workload.Workload) error {
+func (r *Running) resetPods(ctx context.Context, wipe []string) error {
+	err := await.Each(ctx, r.workloads, func(ctx context.Context, w *workload.Workload) error {
 		if !slices.Contains(wipe, w.Name()) || w.InWorkspace() {
 			return nil
 		}
@@ -69,17 +100,10 @@ func (s Stack) Reset(ctx context.Context, names []string, dryRun bool) (ResetRes
 		// An operator's kcp cannot be stopped, and the one that runs would put what it remembers into the new store.
 		err = await.Each(ctx, r.kcpRunners(), func(ctx context.Context, w *workload.Workload) error { return w.Evict(ctx) })
 	}
-	if err == nil {
-		err = (&pass{Running: r, wipe: wipe}).converge(ctx)
-	}
 	if err != nil {
-		return ResetResult{}, fmt.Errorf("%w\nIf something of the stack's was changed or deleted, %s restores it", err, s.command("up"))
+		return err
 	}
-	if result.Status = r.checkedStatus(ctx); r.rec.Phase != installed {
-		r.markUnfinished(&result.Status)
-		s.report.Notef("The last up did not finish; %s finishes the job", s.command("up"))
-	}
-	return result, nil
+	return (&pass{Running: r, wipe: wipe}).converge(ctx)
 }
 
 func (r *Running) toWipe(names []string) ([]string, error) {

@@ -50,6 +50,8 @@ type Running struct {
 	workspaces map[string]*workload.Workspace
 	// needs has what each component and workspace waits for.
 	needs map[string][]string
+	// stored is what this up keeps of etcd's seeds.
+	stored storedSeeds
 	// earlier has the objects of the workloads as they were before this up.
 	earlier kube.Workload
 }
@@ -122,8 +124,8 @@ func (s Stack) assemble(rec *record, client *kube.Client) *Running {
 	p, ports := rec.Given.Profile, rec.Cluster.Ports
 	r := &Running{Stack: s, rec: rec, kube: client, needs: p.Needs(), workspaces: map[string]*workload.Workspace{}}
 	r.cluster = component.Cluster{Kube: client, Nodes: kind.NodeNames(s.name, rec.Cluster.Workers), HasWorkloads: len(p.Workloads) > 0}
-	r.etcd = component.Etcd{Kube: client, Config: p.Etcd, Port: ports.Etcd}
-	r.dns = component.DNS{Kube: client, Zones: p.DNS.Zones, Etcd: r.etcd, Port: ports.DNS, KCPAlias: rec.KCP.Reach.Name}
+	r.etcd = component.Etcd{Kube: client, Config: p.Etcd, Port: ports.Etcd, DualStack: rec.Cluster.ServiceSubnet.DualStack(), Report: s.report}
+	r.dns = component.DNS{Kube: client, Config: p.DNS, Etcd: r.etcd, Port: ports.DNS, Seeds: r.seeds, KCPAlias: rec.KCP.Reach.Name}
 	r.kcp = &component.KCP{Kube: client, Config: p.KCP, Port: ports.KCP, Reach: rec.KCP.Reach, Swapped: rec.KCP.Swapped}
 	r.kcp.SaveSwapped = func(swapped bool) error { return r.update(func(rec *record) { rec.KCP.Swapped = swapped }) }
 	return r

@@ -109,7 +109,7 @@ func (s Stack) status(ctx context.Context, cluster kind.Cluster) (Status, error)
 
 // checkedStatus is the status of a stack whose checks have just passed.
 func (r *Running) checkedStatus(ctx context.Context) Status {
-	status := Status{Name: r.name, State: Ready, Profiles: r.rec.Given.Input.Profiles, Env: r.env(r.rec), Zones: r.dns.Zones}
+	status := Status{Name: r.name, State: Ready, Profiles: r.rec.Given.Input.Profiles, Env: r.env(r.rec), Zones: r.dns.Zones()}
 	for _, name := range r.cluster.Nodes {
 		status.Nodes = append(status.Nodes, NodeStatus{Name: name, Ready: true})
 	}

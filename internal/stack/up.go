@@ -12,7 +12,6 @@ import (
 	"devstack/internal/kube"
 	"devstack/internal/profile"
 	"devstack/internal/progress"
-	"devstack/internal/workload"
 )
 
 // Up creates, resumes or converges the stack, and returns once every check has passed.
@@ -48,8 +47,7 @@ func (s Stack) Up(ctx context.Context, request UpRequest) (Status, error) {
 
 // intent is an up that has been read and not refused, and has changed nothing yet.
 type intent struct {
-	given profile.Loaded
-	set   workload.Set
+	declaration
 	reach component.Reach
 	// previous is nil for a new stack.
 	previous *record
@@ -62,10 +60,7 @@ func (s Stack) consider(ctx context.Context, request UpRequest) (in intent, err 
 	if in.previous, err = s.record(); err != nil {
 		return in, err
 	}
-	if in.given, in.set, err = s.resolve(ctx, request, in.previous); err != nil {
-		return in, err
-	}
-	if err := checkBuilt(in.given); err != nil {
+	if in.declaration, err = s.resolve(ctx, request, in.previous); err != nil {
 		return in, err
 	}
 	if in.cluster, err = s.engine.Find(ctx, s.name); err != nil {
@@ -175,6 +170,15 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 	if err := r.checkEtcdAddress(ctx); err != nil {
 		return nil, err
 	}
+	if err := r.tryCorefile(ctx, in); err != nil {
+		return nil, err
+	}
+	if r.stored, err = s.nextSeeds(before, in); err != nil {
+		return nil, err
+	}
+	if !p.Etcd.Enabled {
+		rec.Etcd = etcdRecord{}
+	}
 	load := s.imageLoader(func(ctx context.Context, image string) (string, error) { return s.engine.Load(ctx, in.cluster, image) })
 	loaded, err := load(ctx, neededImages(p, in.set))
 	if err != nil {
@@ -191,6 +195,23 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 		s.report.Notef("kcp's image, settings or published URL have changed, so its pod is replaced and its data goes")
 	}
 	return r, nil
+}
+
+func (r *Running) tryCorefile(ctx context.Context, in intent) error {
+	if r.dns.Config.Corefile == "" {
+		return nil
+	}
+	if outdated, err := r.dns.Outdated(ctx); !outdated {
+		return err
+	}
+	err := progress.Step(r.report, "Try dns.corefile", func() error { return r.dns.Try(ctx) })
+	if _, rejected := errors.AsType[component.RejectedError](err); !rejected {
+		return err
+	}
+	if err = fmt.Errorf("%s: dns.corefile: %w", in.given.Where("dns.corefile"), err); in.keep {
+		return Refusal{err}
+	}
+	return err
 }
 
 func (r *Running) checkEtcdAddress(ctx context.Context) error {

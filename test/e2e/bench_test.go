@@ -154,3 +154,45 @@ func BenchmarkObjects(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkSeeds compares 10,000 seeds with 1,000, in turn on one cluster.
+func BenchmarkSeeds(b *testing.B) {
+	run := newBench(b)
+	run.measure("", "up")
+	for b.Loop() {
+		for _, count := range []int{1000, 10_000} {
+			var keys, records strings.Builder
+			for i := range count {
+				fmt.Fprintf(&keys, "    /seeds/%d: %s\n", i, rand.Text())
+				fmt.Fprintf(&records, "    - {name: n%d, type: A, values: [192.0.2.1]}\n", i)
+			}
+			for name, content := range map[string]string{"keys": "etcd:\n  keys:\n" + keys.String(), "records": "dns:\n  records:\n" + records.String()} {
+				if err := os.WriteFile(filepath.Join(run.dir, "many.yaml"), []byte("apiVersion: devstack/v1\n"+content), 0o600); err != nil {
+					b.Fatal(err)
+				}
+				run.measure(fmt.Sprint(name, "-up-", count), "up", "--profile", "many.yaml")
+				run.measure(fmt.Sprint(name, "-in-place-", count), "reset", "--in-place")
+				run.measure("", "up", "--profile", "default", "--yes")
+			}
+		}
+	}
+	for _, step := range []string{"keys-up", "keys-in-place", "records-up", "records-in-place"} {
+		run.report(step+"-1000-s", step+"-10000-s")
+		b.ReportMetric(run.median(step+"-10000-s")/run.median(step+"-1000-s"), step+"-ratio")
+	}
+}
+
+// BenchmarkLostPod takes the time from deleting etcd's pod with kubectl until DNS answers from the new one.
+func BenchmarkLostPod(b *testing.B) {
+	run := newBench(b)
+	run.measure("", "up")
+	const script = `kubectl -n devstack delete pod etcd-0 && until devstack dns lookup absent 2>&1 | grep -q NXDOMAIN; do sleep 0.1; done`
+	for b.Loop() {
+		run.measure("reset", "reset")
+		run.measure("in-place", "reset", "--in-place")
+		run.measure("by-hand", "exec", "--", "timeout", "60", "sh", "-c", script)
+	}
+	run.report("reset-s", "in-place-s", "by-hand-s")
+	b.ReportMetric(slices.Max(run.samples["by-hand-s"]), "by-hand-max-s")
+	b.ReportMetric(run.median("in-place-s")/run.median("reset-s"), "in-place/reset")
+}

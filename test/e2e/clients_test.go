@@ -42,23 +42,27 @@ func (s *stack) kube(t *testing.T) kubernetes.Interface {
 
 func (s *stack) kubeconfigPath() string { return filepath.Join(s.home, "stacks", s.name, "kubeconfig") }
 
-func etcdPut(t *testing.T, endpoint, key, value string) {
+func etcdClient(t *testing.T, endpoint string) *clientv3.Client {
 	t.Helper()
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{endpoint}, Logger: zap.NewNop()})
 	check(t, err)
-	defer client.Close()
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func etcdPut(t *testing.T, endpoint, key, value string) {
+	t.Helper()
+	client := etcdClient(t, endpoint)
 	ctx, cancel := context.WithTimeout(t.Context(), requestTimeout)
 	defer cancel()
-	_, err = client.Put(ctx, key, value)
+	_, err := client.Put(ctx, key, value)
 	check(t, err)
 }
 
 // etcdKeys returns all that etcd holds.
 func etcdKeys(t *testing.T, endpoint string) map[string]string {
 	t.Helper()
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{endpoint}, Logger: zap.NewNop()})
-	check(t, err)
-	defer client.Close()
+	client := etcdClient(t, endpoint)
 	ctx, cancel := context.WithTimeout(t.Context(), requestTimeout)
 	defer cancel()
 	response, err := client.Get(ctx, "", clientv3.WithPrefix())
@@ -66,7 +70,7 @@ func etcdKeys(t *testing.T, endpoint string) map[string]string {
 	leases, err := client.Leases(ctx)
 	check(t, err)
 	if len(leases.Leases) > 0 {
-		t.Errorf("etcd holds %d leases, and no test makes one", len(leases.Leases))
+		t.Errorf("etcd holds %d leases, and should hold none", len(leases.Leases))
 	}
 	keys := map[string]string{}
 	for _, kv := range response.Kvs {
@@ -146,7 +150,7 @@ func (s *stack) wantAddressesInPod(t *testing.T, node string, want map[string]st
 func (s *stack) etcdctlInPod(t *testing.T, node string, args ...string) string {
 	t.Helper()
 	image := s.pods(t, etcdPods)[0].Spec.Containers[0].Image
-	endpoint := "--endpoints=http://" + s.env(t)["ETCD_CLUSTER_IP"] + ":2379"
+	endpoint := "--endpoints=http://" + net.JoinHostPort(s.env(t)["ETCD_CLUSTER_IP"], "2379")
 	output, succeeded := s.inPod(t, node, image, append([]string{"etcdctl", endpoint}, args...)...)
 	if !succeeded {
 		t.Fatalf("etcdctl %v: %s", args, output)

@@ -71,13 +71,6 @@ func (s *stack) testDNS(t *testing.T) {
 	}
 	s.exits(t, 1, words("dns lookup absent"), "absent.devstack.test has no A record")
 
-	before := etcdKeys(t, s.env(t)["ETCD_ENDPOINT"])
-	s.exits(t, 2, words("dns add bad A 192.0.2.9 10.0.0.256"), "10.0.0.256")
-	s.exits(t, 2, words("dns add www.example.com A 192.0.2.9"), "devstack.test")
-	if after := etcdKeys(t, s.env(t)["ETCD_ENDPOINT"]); !maps.Equal(before, after) {
-		t.Errorf("a refused record changed etcd: %v", after)
-	}
-
 	// Only the engine's resolver knows a container's name, so that one is forwarded.
 	nodeAddress := docker(t, "inspect", "--format", "{{.NetworkSettings.Networks.kind.IPAddress}}", s.controlPlane())
 	s.wantAddressesInPod(t, s.controlPlane(), map[string]string{

@@ -48,6 +48,13 @@ provide_workload_images() {
   provide_image "nsqio/nsq:$(module_version nsq github.com/nsqio/nsq)" build_nsq "$debian" "$nsq"
 }
 
+# Apart from the others, because it takes minutes to build.
+provide_slow_images() {
+  local built
+  built=$(programs externaldns)
+  provide_image "registry.k8s.io/external-dns/external-dns:$(module_version externaldns sigs.k8s.io/external-dns)" build_external_dns "$built"
+}
+
 # Starts an image's file tree in $root.
 new_root() {
   root=$(mktemp -d -p "$scratch")
@@ -90,6 +97,11 @@ add_shell() {
 build_kcp() {
   cp "$2/kcp" "$root/"
   import_root "$1" 'ENTRYPOINT ["/kcp"]' 'USER 65532:65532' 'ENV KUBECONFIG=/etc/kcp/config/admin.kubeconfig'
+}
+
+build_external_dns() {
+  install -D -t "$root/ko-app" "$2/external-dns"
+  import_root "$1" 'ENTRYPOINT ["/ko-app/external-dns"]'
 }
 
 build_tools() {

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"strings"
 	"time"
 )
 
@@ -20,14 +21,14 @@ const (
 	cniFile     = "/etc/cni/net.d/10-podnet.conflist"
 	cniTemplate = `{"cniVersion": "0.3.1", "name": "podnet", "plugins": [
   {"type": "ptp", "ipam": {"type": "host-local", "dataDir": "/run/podnet",
-    "ranges": [[{"subnet": %q}]], "routes": [{"dst": "0.0.0.0/0"}]}},
+    "ranges": [%s], "routes": [%s]}},
   {"type": "portmap", "capabilities": {"portMappings": true}}]}
 `
 )
 
 type node struct {
 	Metadata struct{ Name string }
-	Spec     struct{ PodCIDR string }
+	Spec     struct{ PodCIDRs []string }
 	Status   struct {
 		Addresses []struct{ Type, Address string }
 	}
@@ -35,8 +36,10 @@ type node struct {
 
 func main() {
 	ctx := context.Background()
-	if err := masquerade(ctx, os.Getenv("POD_SUBNET")); err != nil {
-		log.Fatal(err)
+	for podSubnet := range strings.SplitSeq(os.Getenv("POD_SUBNET"), ",") {
+		if err := masquerade(ctx, podSubnet); err != nil {
+			log.Fatal(err)
+		}
 	}
 	for {
 		log.Print(watchNodes(ctx))
@@ -46,11 +49,15 @@ func main() {
 
 // masquerade lets pods reach the engine's network, and keeps their addresses among themselves.
 func masquerade(ctx context.Context, podSubnet string) error {
+	tables := "iptables"
+	if isIPv6(podSubnet) {
+		tables = "ip6tables"
+	}
 	rule := []string{"POSTROUTING", "-t", "nat", "-s", podSubnet, "!", "-d", podSubnet, "-j", "MASQUERADE"}
-	if run(ctx, "iptables", append([]string{"-C"}, rule...)...) == nil {
+	if run(ctx, tables, append([]string{"-C"}, rule...)...) == nil {
 		return nil
 	}
-	return run(ctx, "iptables", append([]string{"-A"}, rule...)...)
+	return run(ctx, tables, append([]string{"-A"}, rule...)...)
 }
 
 // watchNodes dials the control plane by name, because its Service works only once kube-proxy does.
@@ -98,22 +105,38 @@ func watchNodes(ctx context.Context) error {
 	}
 }
 
+func isIPv6(address string) bool { return strings.Contains(address, ":") }
+
 func connect(ctx context.Context, n node) error {
-	if n.Spec.PodCIDR == "" {
-		return nil
+	if len(n.Spec.PodCIDRs) > 0 && n.Metadata.Name == os.Getenv("NODE_NAME") {
+		return configure(n.Spec.PodCIDRs)
 	}
-	if n.Metadata.Name == os.Getenv("NODE_NAME") {
-		if err := os.WriteFile(cniFile+".new", fmt.Appendf(nil, cniTemplate, n.Spec.PodCIDR), 0o600); err != nil {
-			return err
-		}
-		return os.Rename(cniFile+".new", cniFile)
-	}
-	for _, address := range n.Status.Addresses {
-		if address.Type == "InternalIP" {
-			return run(ctx, "ip", "route", "replace", n.Spec.PodCIDR, "via", address.Address)
+	for _, pods := range n.Spec.PodCIDRs {
+		for _, address := range n.Status.Addresses {
+			if address.Type != "InternalIP" || isIPv6(address.Address) != isIPv6(pods) {
+				continue
+			}
+			if err := run(ctx, "ip", "route", "replace", pods, "via", address.Address); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+func configure(podRanges []string) error {
+	var ranges, routes []string
+	for _, pods := range podRanges {
+		everything := "0.0.0.0/0"
+		if isIPv6(pods) {
+			everything = "::/0"
+		}
+		ranges, routes = append(ranges, fmt.Sprintf(`[{"subnet": %q}]`, pods)), append(routes, fmt.Sprintf(`{"dst": %q}`, everything))
+	}
+	if err := os.WriteFile(cniFile+".new", fmt.Appendf(nil, cniTemplate, strings.Join(ranges, ", "), strings.Join(routes, ", ")), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(cniFile+".new", cniFile)
 }
 
 func run(ctx context.Context, program string, args ...string) error {

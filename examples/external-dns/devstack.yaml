@@ -1,0 +1,14 @@
+# external-dns with its coredns provider, publishing Services' names through the stack's etcd.
+apiVersion: devstack/v1
+name: external-dns
+extends: [default]
+workloads:
+  external-dns:
+    namespace: external-dns
+    manifests: [./external-dns.yaml]
+    # So that a reset restarts it, and it publishes again at once.
+    needs: [etcd]
+  shop:
+    manifests: [./shop.yaml]
+checks:
+  published: {dns: shop.devstack.test}

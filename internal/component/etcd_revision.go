@@ -1,0 +1,177 @@
+package component
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"go.etcd.io/bbolt"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
+	coreac "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"devstack/internal/await"
+	"devstack/internal/kube"
+)
+
+// A watch that is ahead of a new store waits for ever, and one that is behind its compaction gets an error. So a wipe
+// starts the new store above the old one's revision, which only a restore can do, in an init container.
+//
+// That container runs again after a restart of the node, when the store is there and a restore would fail. The image
+// has no shell to look first. So a ConfigMap makes it print its help instead, except during a wipe.
+const (
+	// The name of the container, its volume and its ConfigMap.
+	etcdStart = "etcd-start"
+	idleKey   = "idle"
+	storeKey  = "empty.db"
+	// Its fields in the StatefulSet are not up's, which therefore neither adds nor removes them, and keeps the pod.
+	wipeManager        = kube.FieldManager + "-wipe"
+	revisionAnnotation = "devstack/first-revision"
+	// Far more than the old store can write while its pod goes.
+	revisionStep = 1_000_000
+)
+
+// Wipe replaces etcd's pod, and with it all keys.
+func (e Etcd) Wipe(ctx context.Context) error {
+	set, err := e.Kube.AppsV1().StatefulSets(Namespace).Get(ctx, EtcdName, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", e.Workload().Objects[0], err)
+	}
+	reached, _ := strconv.ParseInt(set.Spec.Template.Annotations[revisionAnnotation], 10, 64) // none before the first wipe
+	first := (max(reached, e.revision(ctx))+revisionStep/2)/revisionStep*revisionStep + revisionStep
+
+	if err := e.setIdle(ctx, false); err != nil {
+		return err
+	}
+	// The changed template is what replaces the pod.
+	if err = e.amendTemplate(ctx, startingAt(first, set.Spec.Template.Spec.Containers[0].Image)); err == nil {
+		err = e.Start(ctx)
+	}
+	ctx, cancel := await.Aftermath(ctx)
+	defer cancel()
+	return errors.Join(err, e.setIdle(ctx, true))
+}
+
+// revision is zero for an etcd that does not answer, which is a common reason for a reset.
+func (e Etcd) revision(ctx context.Context) int64 {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	response, err := e.once(ctx, clientv3.OpGet("/", clientv3.WithCountOnly()))
+	if err != nil {
+		return 0
+	}
+	return response.Get().Header.Revision
+}
+
+func startingAt(revision int64, image string) *coreac.PodTemplateSpecApplyConfiguration {
+	const folder = "/start"
+	restore := coreac.Container().WithName(etcdStart).WithImage(image).WithImagePullPolicy(corev1.PullIfNotPresent).
+		WithCommand("/usr/local/bin/etcdutl", "snapshot", "restore", folder+"/"+storeKey, "--data-dir="+etcdDataDir,
+			"--skip-hash-check", fmt.Sprint("--bump-revision=", revision), "--mark-compacted", "--help=$(IDLE)").
+		WithEnv(coreac.EnvVar().WithName("IDLE").WithValueFrom(coreac.EnvVarSource().
+			WithConfigMapKeyRef(coreac.ConfigMapKeySelector().WithName(etcdStart).WithKey(idleKey)))).
+		WithVolumeMounts(
+			coreac.VolumeMount().WithName(dataVolume).WithMountPath(dataPath),
+			coreac.VolumeMount().WithName(etcdStart).WithMountPath(folder)).
+		WithSecurityContext(unprivileged())
+	return coreac.PodTemplateSpec().WithAnnotations(map[string]string{revisionAnnotation: fmt.Sprint(revision)}).
+		WithSpec(coreac.PodSpec().WithInitContainers(restore).
+			WithVolumes(coreac.Volume().WithName(etcdStart).WithConfigMap(coreac.ConfigMapVolumeSource().WithName(etcdStart))))
+}
+
+// amendTemplate makes these the fields that wipes have added. With nil they go.
+func (e Etcd) amendTemplate(ctx context.Context, template *coreac.PodTemplateSpecApplyConfiguration) error {
+	fields := appsac.StatefulSet(EtcdName, Namespace)
+	if template != nil {
+		fields.WithSpec(appsac.StatefulSetSpec().WithTemplate(template))
+	}
+	if _, err := e.Kube.AppsV1().StatefulSets(Namespace).Apply(ctx, fields, metav1.ApplyOptions{FieldManager: wipeManager, Force: true}); err != nil {
+		return fmt.Errorf("changing %s: %w", e.Workload().Objects[0], err)
+	}
+	return nil
+}
+
+func (e Etcd) setIdle(ctx context.Context, idle bool) error {
+	objects, err := startObjects(idle)
+	if err != nil {
+		return err
+	}
+	return e.Kube.Apply(ctx, kube.FieldManager, objects...)
+}
+
+func startObjects(idle bool) ([]kube.Object, error) {
+	store, err := emptyStore()
+	if err != nil {
+		return nil, fmt.Errorf("making an empty store for etcd: %w", err)
+	}
+	return kube.Build(coreac.ConfigMap(etcdStart, Namespace).WithLabels(Selector(EtcdName)).
+		WithData(map[string]string{idleKey: strconv.FormatBool(idle)}).WithBinaryData(map[string][]byte{storeKey: store}))
+}
+
+// emptyStore is the least that etcdutl restores from. Its bytes are always the same.
+func emptyStore() ([]byte, error) {
+	folder, err := os.MkdirTemp("", "devstack-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(folder)
+	path := filepath.Join(folder, storeKey)
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{PageSize: 4096, NoSync: true, NoGrowSync: true})
+	if err != nil {
+		return nil, err
+	}
+	var size int64
+	err = db.Update(func(tx *bbolt.Tx) error {
+		_, keysErr := tx.CreateBucket([]byte("key"))
+		_, metaErr := tx.CreateBucket([]byte("meta"))
+		return errors.Join(keysErr, metaErr)
+	})
+	err = errors.Join(err, db.View(func(tx *bbolt.Tx) error { size = tx.Size(); return nil }), db.Close())
+	if err != nil {
+		return nil, err
+	}
+	content, err := os.ReadFile(path)
+	return content[:min(size, int64(len(content)))], err
+}
+
+// Start waits for etcd's pod. If a wipe's init container fails, as in an image without etcdutl, it goes on without.
+func (e Etcd) Start(ctx context.Context) error {
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	failed := make(chan bool, 1)
+	go func() {
+		defer stop()
+		failed <- kube.Until(waiting, func() error { return e.restoreHasFailed(waiting) }) == nil
+	}()
+	err := e.Kube.Await(waiting, e.Workload())
+	if stop(); !<-failed || err == nil {
+		return err
+	}
+	e.Report.Notef("etcdutl failed in etcd's image, so the new store starts at revision 1, and watches from before get no error")
+	if err := e.amendTemplate(ctx, nil); err != nil {
+		return err
+	}
+	return e.Kube.Await(ctx, e.Workload())
+}
+
+// restoreHasFailed returns nil once it has.
+func (e Etcd) restoreHasFailed(ctx context.Context) error {
+	pods, err := e.Kube.Pods(ctx, e.Workload())
+	for _, pod := range pods {
+		if pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool {
+			ended := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+			return c.Name == etcdStart && !c.Ready && c.State.Running == nil && ended != nil && slices.Contains([]string{"Error", "StartError"}, ended.Reason)
+		}) {
+			return nil
+		}
+	}
+	return cmp.Or(err, errors.New("the init container has not failed"))
+}

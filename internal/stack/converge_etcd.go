@@ -1,0 +1,92 @@
+package stack
+
+import (
+	"context"
+	"fmt"
+
+	"devstack/internal/await"
+	"devstack/internal/component"
+	"devstack/internal/progress"
+	"devstack/internal/skydns"
+)
+
+// sowEtcd follows etcd's check. up always sows, and a reset only a store that has not had the seeds.
+func (p *pass) sowEtcd(ctx context.Context) error {
+	instance, err := p.etcd.Instance(ctx)
+	if err != nil {
+		return err
+	}
+	if p.sowing = p.prepare != nil || instance != p.rec.Etcd.Sown; p.sowing {
+		if err := p.writeSeeds(ctx, instance == p.rec.Etcd.Sown); err != nil {
+			return err
+		}
+	}
+	if startedFor := p.rec.Etcd.StartedFor; startedFor != "" && startedFor != instance {
+		p.renew(component.EtcdName)
+		p.renew(component.DNSName)
+	}
+	return p.update(func(rec *record) {
+		if rec.Etcd.Sown = instance; rec.Etcd.StartedFor == "" {
+			rec.Etcd.StartedFor = instance
+		}
+	})
+}
+
+func (p *pass) writeSeeds(ctx context.Context, sownBefore bool) error {
+	seeds, err := p.seeds()
+	if err != nil {
+		return err
+	}
+	if len(seeds.Wanted)+len(seeds.Retired) > 0 {
+		var change skydns.Change
+		err := progress.Step(p.report, "Seed etcd", func() (err error) {
+			change, err = p.etcd.Sow(ctx, seeds)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if sownBefore && len(change.Put)+len(change.Delete) > 0 {
+			p.report.Notef("Seeds in etcd that differed from the profile: %s", describeChange(change))
+		}
+	}
+	if p.prepare == nil {
+		return nil
+	}
+	_, _, err = p.etcd.EditRecords(ctx, p.dns.Zones(), func(store skydns.Store) (skydns.Change, error) { return store.Tidy(), nil })
+	if err != nil {
+		return err
+	}
+	return p.saveSeeds(storedSeeds{InFiles: p.stored.InFiles})
+}
+
+func describeChange(change skydns.Change) string {
+	return fmt.Sprintf("%d written, %d deleted", len(change.Put), len(change.Delete))
+}
+
+// checkRecords follows DNS's check if the seeds have just been written. Later, users may change them.
+func (r *Running) checkRecords(ctx context.Context) error {
+	err := r.dns.ServesSeeds(ctx)
+	if err == nil {
+		return nil
+	}
+	store, _ := r.readRecords(ctx) // it could only add a reason
+	for _, found := range store.Problems() {
+		if found.Breaks {
+			return await.Final(fmt.Errorf("%w: %s", err, found.Message))
+		}
+	}
+	return err
+}
+
+// guardEtcdPort lets CoreDNS, and any other client, find a new etcd pod at once. A connection that is opened just as
+// the old one goes would hang for the 20 s that gRPC waits.
+func (r *Running) guardEtcdPort(ctx context.Context) {
+	ranges, err := r.cluster.ControlPlanePods(ctx)
+	if err == nil {
+		err = r.engine.RejectForLostPods(ctx, r.name, ranges, component.EtcdPort)
+	}
+	if err != nil && ctx.Err() == nil {
+		r.report.Notef("If etcd's pod is deleted by hand, DNS may take 25 s to come back: %v", err)
+	}
+}

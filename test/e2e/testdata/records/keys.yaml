@@ -1,0 +1,1 @@
+/config/version: 1.30
