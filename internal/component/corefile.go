@@ -84,13 +84,11 @@ func aliasBlock(name, address string) string {
 }
 
 func block(head string, body ...string) string {
-	text := head + " {\n"
+	lines := []string{head + " {"}
 	for _, item := range body {
-		for line := range strings.Lines(strings.TrimSuffix(item, "\n") + "\n") {
-			text += "    " + line
-		}
+		lines = append(lines, strings.Split(strings.TrimSuffix(item, "\n"), "\n")...)
 	}
-	return text + "}\n"
+	return strings.Join(lines, "\n    ") + "\n}\n"
 }
 
 // withBlocks returns the Corefile with exactly these server blocks in devstack's marked part. The rest stays as it is.

@@ -98,22 +98,22 @@ func (d DNS) trialPod(ctx context.Context, corefile string) (*corev1.Pod, error)
 
 // explainRejection quotes the line that CoreDNS names, since its number counts from the top of the whole Corefile.
 func explainRejection(log, corefile string) string {
-	words := "CoreDNS rejects it, and keeps its present configuration:"
+	words := []string{"CoreDNS rejects it, and keeps its present configuration:"}
 	for line := range strings.Lines(strings.TrimSpace(log)) {
 		if !strings.HasPrefix(line, "maxprocs:") {
-			words += "\n  " + strings.TrimSpace(line)
+			words = append(words, "  "+strings.TrimSpace(line))
 		}
 	}
 	if place := errorPlace.FindStringSubmatch(log); place != nil {
 		number, _ := strconv.Atoi(place[1])
 		if lines := strings.Split(corefile, "\n"); number >= 1 && number <= len(lines) {
-			words += "\nThat line is: " + strings.TrimSpace(lines[number-1])
+			words = append(words, "That line is: "+strings.TrimSpace(lines[number-1]))
 		}
 	}
 	for _, replacement := range replacements {
 		if strings.Contains(log, replacement[0]) {
-			words += "\n" + replacement[1]
+			words = append(words, replacement[1])
 		}
 	}
-	return words
+	return strings.Join(words, "\n")
 }

@@ -29,7 +29,9 @@ type Ranges struct{ V4, V6 netip.Prefix }
 
 // UnmarshalText reads one range or two.
 func (r *Ranges) UnmarshalText(text []byte) error {
-	*r = Ranges{}
+	if *r = (Ranges{}); len(text) == 0 {
+		return nil
+	}
 	for part := range strings.SplitSeq(string(text), ",") {
 		prefix, err := netip.ParsePrefix(strings.TrimSpace(part))
 		if err != nil {

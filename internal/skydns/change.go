@@ -16,7 +16,7 @@ type Change struct {
 func (s Store) After(change Change) Store {
 	values := map[string]string{}
 	for _, k := range s.keys {
-		values[k.Key] = k.Entry.Value
+		values[k.Key] = k.Value
 	}
 	for _, entry := range change.Put {
 		values[entry.Key] = entry.Value

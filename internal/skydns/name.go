@@ -159,11 +159,11 @@ func (z Zones) checkOwner(name, recordType string) error {
 		return err
 	}
 	zone := z.Of(name)
-	addresses, _ := ReverseRange(name)
+	addresses, valid := ReverseRange(name)
 	switch {
 	case IsReverse(name) && recordType != PTR:
 		return fmt.Errorf("%s stands for an address, and can have a PTR record only", name)
-	case recordType == PTR && !(IsReverse(name) && addresses.IsSingleIP() && ReverseName(addresses) == name):
+	case recordType == PTR && (!valid || !addresses.IsSingleIP()):
 		return fmt.Errorf("a PTR record belongs to an address, not to %s; give one such as 192.0.2.1", name)
 	case zone == "":
 		return z.Serves(name)

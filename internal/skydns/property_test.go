@@ -47,7 +47,7 @@ func keysByName(s Store, except string) map[string]string {
 	keys := map[string]string{}
 	for _, k := range s.keys {
 		if !k.isFence() && k.record.Name != except {
-			keys[k.Key] = k.Entry.Value
+			keys[k.Key] = k.Value
 		}
 	}
 	return keys

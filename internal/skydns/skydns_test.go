@@ -83,7 +83,7 @@ func TestReverseRanges(t *testing.T) {
 func TestLayout(t *testing.T) {
 	var got []string
 	for _, k := range storeOf(t, "web A 192.0.2.1;192.0.2.1", "web MX 0 mail", "www CNAME web", "192.0.2.1 PTR web").keys {
-		got = append(got, k.Key+" "+k.Entry.Value)
+		got = append(got, k.Key+" "+k.Value)
 	}
 	want := []string{
 		`/skydns/arpa/in-addr/192/0/2/1 {"host":"web.devstack.test","port":-1,"ttl":5,"group":"2.0.192.in-addr.arpa"}`,

@@ -196,13 +196,13 @@ func (s *stack) testAnswers(t *testing.T) {
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			var said string
+			var said strings.Builder
 			for _, command := range c.commands {
 				parts := strings.Split(command, "|")
-				said += s.exits(t, 0, words("-q dns "+parts[0], parts[1:]...)).stderr
+				said.WriteString(s.exits(t, 0, words("-q dns "+parts[0], parts[1:]...)).stderr)
 			}
-			if wantPhrases(t, said, c.warning); c.warning == "" && said != "" {
-				t.Errorf("devstack said: %s", said)
+			if wantPhrases(t, said.String(), c.warning); c.warning == "" && said.Len() > 0 {
+				t.Errorf("devstack said: %s", &said)
 			}
 			s.wantAnswers(t, c.answers)
 		})
