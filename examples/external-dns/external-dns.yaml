@@ -37,7 +37,7 @@ spec:
             - --publish-internal-services
             - --domain-filter=devstack.test
             - --policy=sync
-            # With the TXT registry it changes only the records that it made.
+            # With the TXT registry it changes only the names that it has published.
             - --registry=txt
             - --txt-owner-id=example
             - --interval=5s

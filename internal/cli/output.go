@@ -68,10 +68,10 @@ func (a *app) confirm(value any, text func(io.Writer)) error {
 	return a.print(value, text)
 }
 
-// warn tells of wrong answers to come, which even -q must not hide. It returns the warnings.
+// warn returns the warnings, for JSON.
 func (a *app) warn(warnings []string) []string {
 	for _, warning := range warnings {
-		fmt.Fprintln(a.mask.Writer(a.stderr), "Warning:", printable(warning))
+		a.report.Warnf("%s", printable(warning))
 	}
 	return warnings
 }

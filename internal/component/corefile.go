@@ -35,16 +35,21 @@ func zoneBlocks(zones skydns.Zones, wildcards []string, etcdEndpoint string) str
 		}
 		port := firstWildcardPort + i
 		blocks.WriteString(block(zone+":53", append(front,
-			etcdPlugin(etcdEndpoint, "fallthrough "+strings.Join(covered, " ")), fmt.Sprint("forward . 127.0.0.1:", port))...))
+			etcdPlugin(etcdEndpoint, "fallthrough "+strings.Join(covered, " ")), forwardInside(port))...))
 		back := []string{"errors", "bind 127.0.0.1"}
 		for _, domain := range covered {
 			back = append(back, renameRule(`.+\.`+regexp.QuoteMeta(domain)+`\.`, skydns.WildcardLabel+"."+domain+"."))
 		}
 		blocks.WriteString(block(fmt.Sprint(zone, ":", port), append(back, etcdPlugin(etcdEndpoint))...))
 		// For the targets of CNAMEs, which the plugin asks of the server that it is in.
-		blocks.WriteString(block(fmt.Sprint(".:", port), "bind 127.0.0.1", "forward . 127.0.0.1:53"))
+		blocks.WriteString(block(fmt.Sprint(".:", port), "bind 127.0.0.1", forwardInside(dnsPort)))
 	}
 	return blocks.String()
+}
+
+// forwardInside has a limit, which ends a question that other programs' CNAMEs send round in a circle.
+func forwardInside(port int) string {
+	return block(fmt.Sprint("forward . 127.0.0.1:", port), "max_concurrent 500")
 }
 
 // coveredIn lists the names under which a zone has wildcards, each before those above it.

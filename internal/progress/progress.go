@@ -7,6 +7,8 @@ type Reporter interface {
 	Start(title string) (finish func(error))
 	// Notef tells the user something worth knowing.
 	Notef(format string, args ...any)
+	// Warnf tells even a user who asked for quiet that something will not work as meant.
+	Warnf(format string, args ...any)
 	// Debugf adds detail for those who asked for it.
 	Debugf(format string, args ...any)
 }

@@ -37,7 +37,7 @@ func (s Store) Add(records []Record, ttl uint32) (Change, error) {
 	records = slices.Clone(records)
 	given := map[Data]bool{}
 	for _, r := range records {
-		given[r.Data] = true
+		given[r.asStored()] = true
 	}
 	for _, have := range s.Find(name, recordType) {
 		if own := s.zones.entries(have.Record)[0].Key; slices.Contains(have.Keys, own) {
@@ -61,25 +61,24 @@ func (s Store) Add(records []Record, ttl uint32) (Change, error) {
 // Without a type it also takes a key of that name which holds no record.
 func (s Store) Remove(name, recordType string, values []Data) (change Change, removed []Record) {
 	for _, r := range s.Find(name, recordType) {
-		if len(values) == 0 || slices.ContainsFunc(values, func(value Data) bool { return sameData(r.Type, value, r.Data) }) {
+		if len(values) == 0 || slices.ContainsFunc(values, func(value Data) bool { return Record{Type: r.Type, Data: value}.asStored() == r.Data }) {
 			change.Delete, removed = append(change.Delete, r.Keys...), append(removed, r.Record)
 		}
 	}
 	for _, k := range s.byName[name] {
-		if recordType == "" && k.record.Type == "" && !k.isFence() {
+		if recordType == "" && k.record.Type == "" {
 			change.Delete = append(change.Delete, k.Key)
 		}
 	}
-	change.Delete = append(change.Delete, s.After(change).Tidy().Delete...)
-	return change, removed
-}
-
-// sameData allows for an SRV weight of 0, which is stored as 1.
-func sameData(recordType string, a, b Data) bool {
-	if recordType == SRV {
-		a.Weight, b.Weight = max(a.Weight, 1), max(b.Weight, 1)
+	if len(change.Delete) == 0 {
+		return change, nil
 	}
-	return a == b
+	tidy := s.After(change).Tidy()
+	// Writing the fences that stay shows this change to another removal, which might leave them for this name's sake.
+	staying := slices.DeleteFunc(s.zones.fences([]string{name}), func(e Entry) bool {
+		return slices.Contains(tidy.Delete, e.Key) || !s.fences[nameAt(e.Key, 1)]
+	})
+	return Change{Put: append(tidy.Put, staying...), Delete: append(change.Delete, tidy.Delete...)}, removed
 }
 
 // Tidy writes the fences that are missing, and deletes those with no record left below them.
@@ -122,7 +121,7 @@ func (s Store) Conflict(name string) error {
 	if err := conflict(plain(s.Find(name, ""))); err != nil {
 		return err
 	}
-	if end, circle := s.follow(name); circle && end == name {
+	if s.leadsBack(name) {
 		return fmt.Errorf("the CNAME of %s leads back to it; make one name of the circle an address", name)
 	}
 	return nil
@@ -146,17 +145,24 @@ func conflict(records []Record) error {
 	return nil
 }
 
-// follow returns the name at which CNAMEs from a name end, or meet themselves.
-func (s Store) follow(name string) (end string, circle bool) {
-	for seen := map[string]bool{}; !seen[name]; {
-		seen[name] = true
-		aliases := s.Find(s.answeringFor(name), CNAME)
+// leadsBack follows CNAMEs, through wildcards too.
+func (s Store) leadsBack(name string) bool {
+	for at, seen := name, map[string]bool{}; !seen[at]; {
+		seen[at] = true
+		aliases := s.Find(at, CNAME)
 		if len(aliases) == 0 {
-			return name, false
+			return false
 		}
-		name = aliases[0].Host
+		// Within a zone, the plugin does not go on to a wildcard.
+		target := aliases[0].Host
+		if !Within(target, s.zones.Of(at)) {
+			target = s.answeringFor(target)
+		}
+		if at = target; at == name {
+			return true
+		}
 	}
-	return name, true
+	return false
 }
 
 // answeringFor returns the wildcard that covers a name with no keys, or else the name.
@@ -164,10 +170,15 @@ func (s Store) answeringFor(name string) string {
 	if len(s.byName[name]) > 0 || len(s.below(keyOf(name))) > 0 {
 		return name
 	}
-	for above := Parent(name); Within(above, s.zones.Of(name)) && above != ""; above = Parent(above) {
-		if len(s.below(keyOf("*."+above))) > 0 {
+	return cmp.Or(s.wildcardOver(name), name)
+}
+
+// wildcardOver returns the nearest in a name's zone, or nothing.
+func (s Store) wildcardOver(name string) string {
+	for above := Parent(name); above != "" && Within(above, s.zones.Of(name)); above = Parent(above) {
+		if len(s.byName["*."+above]) > 0 {
 			return "*." + above
 		}
 	}
-	return name
+	return ""
 }

@@ -74,8 +74,17 @@ func keyOf(name string) string {
 	return Root + "/" + strings.Join(reversedLabels(name), "/")
 }
 
+// asStored has an SRV weight of 0 as 1, since the plugin would take it for 100.
+func (r Record) asStored() Data {
+	if r.Type == SRV {
+		r.Weight = max(r.Weight, 1)
+	}
+	return r.Data
+}
+
 // entries returns the keys that hold a record. A value always has the same ones, so adding it twice is adding it once.
 func (z Zones) entries(r Record) []Entry {
+	r.Data = r.asStored()
 	id := sha256.Sum256([]byte(r.Type + " " + r.Value()))
 	v := value{Host: r.Host, Port: noPort, TTL: r.TTL, TargetStrip: 1, Group: r.Name}
 	leaf := fmt.Sprintf("%s/%x", keyOf(r.Name), id[:8])
@@ -94,7 +103,7 @@ func (z Zones) entries(r Record) []Entry {
 			v.Priority = zeroPriority
 		}
 		if r.Type == SRV {
-			v.Port, v.Weight = int(r.Port), max(int(r.Weight), 1)
+			v.Port, v.Weight = int(r.Port), int(r.Weight)
 		}
 	case PTR:
 		return []Entry{bare.at(keyOf(r.Name))}

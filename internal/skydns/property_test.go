@@ -90,7 +90,8 @@ func TestRecordsSurviveTheTripAndLeaveOtherNamesAlone(t *testing.T) {
 				t.Fatalf("seed %d: %s touched another name's keys: %v", seed, record, change)
 			case len(tidy.Put)+len(tidy.Delete) > 0:
 				t.Fatalf("seed %d: after %s the fences need %v", seed, record, tidy)
-			case !slices.Equal(s.After(change).keys, s.keys):
+			}
+			if again, _ := s.Add([]Record{record}, 0); want[record] && !slices.Equal(s.After(again).keys, s.keys) {
 				t.Fatalf("seed %d: %s twice is not once", seed, record)
 			}
 		}

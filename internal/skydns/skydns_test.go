@@ -99,7 +99,7 @@ func TestLayout(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	s := storeOf(t, "web A 192.0.2.1", "www CNAME web", "192.0.2.1 PTR web", "a.corp CNAME b", "*.apps CNAME c.corp")
+	s := storeOf(t, "web A 192.0.2.1", "www CNAME web", "192.0.2.1 PTR web", "a.corp CNAME b", "*.apps CNAME c.corp", "*.more CNAME x.corp")
 	for line, phrase := range map[string]string{
 		"web A 10.0.0.256":           "not an IPv4 address",
 		"web A ::1":                  "not an IPv4 address",
@@ -126,6 +126,7 @@ func TestRefusals(t *testing.T) {
 		"www TXT text":               "only record",
 		"b CNAME a.corp":             "leads back",
 		"c.corp CNAME x.apps":        "leads back",
+		"*.corp CNAME x.more":        "leads back",
 		"192.0.2.1 PTR other":        "only one",
 		"192.0.2.1 A 192.0.2.1":      "PTR record only",
 		"198.51.100.1 PTR web":       "add 100.51.198.in-addr.arpa",
@@ -172,6 +173,21 @@ func TestOneTTLForAllValues(t *testing.T) {
 	}
 }
 
+func TestAWeightOfZeroIsOneValue(t *testing.T) {
+	s := storeOf(t, "a SRV 0 0 80 a", "a SRV 0 1 80 a")
+	if records := s.Records(); len(records) != 1 || len(records[0].Keys) != 1 {
+		t.Errorf("got %v", records)
+	}
+}
+
+// An earlier devstack wrote no fences.
+func TestRemovalFencesWhatIsLeft(t *testing.T) {
+	s := storeOf(t, `/web/1={"host":"192.0.2.1","targetstrip":1,"group":"web.devstack.test"}`, `/web/x/2={"host":"192.0.2.2","targetstrip":1,"group":"x.web.devstack.test"}`)
+	if change, _ := s.Remove("web.devstack.test", "", nil); !s.After(change).fences["web.devstack.test"] {
+		t.Errorf("the change is %v", change)
+	}
+}
+
 func TestWhatOthersWrite(t *testing.T) {
 	s := storeOf(t,
 		`/bare={"host":"192.0.2.1"}`,
@@ -190,30 +206,37 @@ func TestWhatOthersWrite(t *testing.T) {
 		"shop.devstack.test CNAME lb.example.com. 300",
 		"x1.by-hand.devstack.test AAAA 2001:db8::1 60",
 	}
-	if got := listed(s); !slices.Equal(got, want) || len(s.Problems()) > 0 {
+	if got := listed(s); !slices.Equal(got, want) || len(s.After(s.Tidy()).Problems()) > 0 {
 		t.Errorf("got:\n%s\n%v", strings.Join(got, "\n"), s.Problems())
 	}
 }
 
 func TestProblems(t *testing.T) {
 	for phrase, lines := range map[string][]string{
-		"ttl cannot be a string":   {`/a={"host":"192.0.2.1","ttl":"60"}`},
-		"not a JSON object":        {`/a=192.0.2.1`},
-		"neither a host nor":       {`/a={"hots":"192.0.2.1"}`},
-		"capital letter":           {`/Web={"host":"192.0.2.1"}`},
-		"label * or any":           {`/*/1={"host":"192.0.2.1","targetstrip":1}`},
-		"crashes external-dns":     {`/a={"host":"192.0.2.1","targetstrip":9}`},
-		"serves it as a CNAME":     {`/a={"host":"10.0.0.256"}`},
-		"only the A record":        {`/a={"host":"192.0.2.1","text":"a"}`},
-		"only the TXT record":      {`/a={"host":"example.com","text":"a"}`},
-		"is hidden":                {`/a={"host":"192.0.2.1"}`, "x.a A 192.0.2.2"},
-		"has no group":             {`/a/x={"host":"192.0.2.1"}`, "a A 192.0.2.2"},
-		"none of the stack's":      {`/../other/a={"host":"192.0.2.1"}`},
-		"until b.devstack.test":    {"a CNAME b"},
-		"CNAME to a wildcard":      {"*.apps A 192.0.2.1", "a CNAME x.apps"},
-		"TXT questions for devst":  {"a CNAME example.com"},
-		"also get a CNAME":         {"a MX 10 example.com"},
-		"is served with weight 25": {"a SRV 1 1 80 a;1 3 80 b"},
+		"ttl cannot be a string":       {`/a={"host":"192.0.2.1","ttl":"60"}`},
+		"not a JSON object":            {`/a=192.0.2.1`},
+		"neither a host nor":           {`/a={"hots":"192.0.2.1"}`},
+		"capital letter":               {`/Web={"host":"192.0.2.1"}`},
+		"label * or any":               {`/*/1={"host":"192.0.2.1","targetstrip":1}`},
+		"crashes external-dns":         {`/a={"host":"192.0.2.1","targetstrip":9}`},
+		"serves it as a CNAME":         {`/a={"host":"10.0.0.256"}`},
+		"only the A record":            {`/a={"host":"192.0.2.1","text":"a"}`},
+		"only the TXT record":          {`/a={"host":"example.com","text":"a"}`},
+		"is hidden":                    {`/a={"host":"192.0.2.1"}`, "x.a A 192.0.2.2"},
+		"has no group":                 {`/a/x={"host":"192.0.2.1"}`, "a A 192.0.2.2"},
+		"has the group \"g\"":          {`/a/y={"host":"192.0.2.1","group":"g"}`, "x.a A 192.0.2.2"},
+		"with x.a.devstack.test CNAME": {`/a/x/1={"host":"example.com","targetstrip":1}`, "a A 192.0.2.2"},
+		"with x.a.devstack.test A":     {`/a/x={"host":"192.0.2.1"}`, "a SRV 1 100 80 a"},
+		"a zone's own addresses":       {`/1={"host":"192.0.2.1","targetstrip":1}`, "@ AAAA 2001:db8::1"},
+		"if that is external-dns":      {`/a/1={"host":"192.0.2.1","targetstrip":1}`, "a AAAA 2001:db8::1"},
+		"is missing; up writes":        {`/a/1={"host":"192.0.2.1","targetstrip":1,"group":"a.devstack.test"}`},
+		"gets the CNAME of *.apps":     {"*.apps CNAME @", "db.apps A 192.0.2.1"},
+		"none of the stack's":          {`/../other/a={"host":"192.0.2.1"}`},
+		"until b.devstack.test":        {"a CNAME b"},
+		"CNAME to a wildcard":          {"*.apps A 192.0.2.1", "a CNAME x.apps"},
+		"TXT questions for devst":      {"a CNAME example.com"},
+		"also get a CNAME":             {"a MX 10 example.com"},
+		"is served with weight 25":     {"a SRV 1 1 80 a;1 3 80 b"},
 	} {
 		s := storeOf(t, lines...)
 		breaks := strings.Contains(phrase, "string") || strings.Contains(phrase, "JSON")
@@ -222,7 +245,7 @@ func TestProblems(t *testing.T) {
 		}
 	}
 	clean := storeOf(t, "@ A 192.0.2.1", "@ MX 10 mail", "@ TXT a", "web A 192.0.2.1", "web MX 0 mail", "www CNAME web", "x.www A 192.0.2.1",
-		"_http._tcp.web SRV 0 75 80 web;0 25 80 www", "*.apps CNAME lb.apps", "lb.apps A 192.0.2.1", "192.0.2.1 PTR web")
+		"_http._tcp.web SRV 0 75 80 web;0 25 80 www", "*.apps A 192.0.2.1", "lb.apps A 192.0.2.1", "192.0.2.1 PTR web")
 	if found := clean.Problems(); len(found) > 0 {
 		t.Errorf("records that resolve rightly have %v", found)
 	}

@@ -16,6 +16,8 @@ type Store struct {
 	// keys are in etcd's order.
 	keys   []storedKey
 	byName map[string][]storedKey
+	// fences has the names that have one.
+	fences map[string]bool
 }
 
 // storedKey is an entry as the plugin reads it. Its record has a name even if it has no type.
@@ -27,14 +29,16 @@ type storedKey struct {
 	fault error
 }
 
-func (k storedKey) isFence() bool { return k.Entry == fence(nameAt(k.Key, 1)) }
+func (k storedKey) isFence() bool {
+	return strings.HasSuffix(k.Key, "/"+fenceLabel) && k.Entry == fence(nameAt(k.Key, 1))
+}
 
 // fenced is true of an entry that has its own name as its group, as devstack's have.
 func (k storedKey) fenced() bool { return k.Group == k.record.Name && k.TargetStrip == 1 }
 
 // Read makes sense of entries. It passes over those outside Root, and keeps both of two with one key.
 func (z Zones) Read(entries []Entry) Store {
-	s := Store{zones: z, byName: map[string][]storedKey{}}
+	s := Store{zones: z, byName: map[string][]storedKey{}, fences: map[string]bool{}}
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Key, Root+"/") {
 			s.keys = append(s.keys, z.decode(entry))
@@ -42,7 +46,11 @@ func (z Zones) Read(entries []Entry) Store {
 	}
 	slices.SortFunc(s.keys, func(a, b storedKey) int { return strings.Compare(a.Key, b.Key) })
 	for _, k := range s.keys {
-		s.byName[k.record.Name] = append(s.byName[k.record.Name], k)
+		if k.isFence() {
+			s.fences[k.Group] = true
+		} else {
+			s.byName[k.record.Name] = append(s.byName[k.record.Name], k)
+		}
 	}
 	return s
 }

@@ -78,7 +78,10 @@ func (p *pass) converge(ctx context.Context) error {
 		return err
 	}
 	err := p.update(func(rec *record) {
-		if rec.Etcd.StartedFor = rec.Etcd.Sown; p.kcp.Config.Enabled {
+		if p.followsEtcd() {
+			rec.Etcd.StartedFor = rec.Etcd.Sown
+		}
+		if p.kcp.Config.Enabled {
 			rec.KCP.noteInstances(p.instances)
 		}
 	})

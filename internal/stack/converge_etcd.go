@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"devstack/internal/await"
 	"devstack/internal/component"
@@ -21,7 +22,7 @@ func (p *pass) sowEtcd(ctx context.Context) error {
 			return err
 		}
 	}
-	if startedFor := p.rec.Etcd.StartedFor; startedFor != "" && startedFor != instance {
+	if startedFor := p.rec.Etcd.StartedFor; startedFor != "" && startedFor != instance && p.followsEtcd() {
 		p.renew(component.EtcdName)
 		p.renew(component.DNSName)
 	}
@@ -32,6 +33,11 @@ func (p *pass) sowEtcd(ctx context.Context) error {
 	})
 }
 
+// followsEtcd is false for a reset of something else, which has said that it keeps the workloads that need etcd.
+func (p *pass) followsEtcd() bool {
+	return p.prepare != nil || slices.Contains(p.wipe, component.EtcdName)
+}
+
 func (p *pass) writeSeeds(ctx context.Context, sownBefore bool) error {
 	seeds, err := p.seeds()
 	if err != nil {
@@ -39,12 +45,19 @@ func (p *pass) writeSeeds(ctx context.Context, sownBefore bool) error {
 	}
 	if len(seeds.Wanted)+len(seeds.Retired) > 0 {
 		var change skydns.Change
+		var before skydns.Store
 		err := progress.Step(p.report, "Seed etcd", func() (err error) {
-			change, err = p.etcd.Sow(ctx, seeds)
+			if before, err = p.readRecords(ctx); err == nil {
+				change, err = p.etcd.Sow(ctx, seeds)
+			}
 			return err
 		})
 		if err != nil {
 			return err
+		}
+		if len(change.Put) > 0 && len(before.Records()) > 0 {
+			// Those of the seeds among themselves came with reading the profile.
+			p.warn(messages(before.After(change).NewProblems(before, p.dns.Zones().Read(seeds.Wanted))))
 		}
 		if sownBefore && len(change.Put)+len(change.Delete) > 0 {
 			p.report.Notef("Seeds in etcd that differed from the profile: %s", describeChange(change))

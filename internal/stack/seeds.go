@@ -82,10 +82,10 @@ func (h Host) readSeeds(given profile.Loaded, problems *problem.List) map[string
 
 func (h Host) warn(messages []string) {
 	for _, message := range messages[:min(len(messages), maxSeedNotes)] {
-		h.report.Notef("Warning: %s", message)
+		h.report.Warnf("%s", message)
 	}
 	if more := len(messages) - maxSeedNotes; more > 0 {
-		h.report.Notef("There are %d more such warnings, which `devstack dns ls` lists", more)
+		h.report.Warnf("there are %d more of these, which `devstack dns ls` lists", more)
 	}
 }
 

@@ -109,6 +109,11 @@ func (p *Progress) Notef(format string, args ...any) {
 	}
 }
 
+// Warnf always prints a line.
+func (p *Progress) Warnf(format string, args ...any) {
+	p.line("Warning: " + fmt.Sprintf(format, args...))
+}
+
 // Debugf prints a line if the user asked for detail.
 func (p *Progress) Debugf(format string, args ...any) {
 	if p.options.Verbose {

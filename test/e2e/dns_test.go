@@ -183,6 +183,7 @@ func (s *stack) testAnswers(t *testing.T) {
 		{
 			name:     "wildcards hide no name",
 			commands: []string{"add later.apps A 192.0.2.82", "add web.other.test A 192.0.2.83"},
+			warning:  "a CNAME question for web.other.test",
 			answers: map[string]string{
 				"a.apps A": "A 192.0.2.80", "A.b.apps A": "A 192.0.2.80", "any.apps A": "A 192.0.2.80", "*.apps A": "A 192.0.2.80", "a.apps AAAA": noRecords,
 				"a.apps TXT": `TXT "{{ .Name }} {$HOME}"`, "a.deep.apps AAAA": "AAAA 2001:db8::80", "a.deep.apps A": noRecords, "apps A": noRecords,
@@ -217,7 +218,7 @@ func (s *stack) testAnswers(t *testing.T) {
 	s.wantAddressesInPod(t, s.controlPlane(), map[string]string{"www.devstack.test": "192.0.2.4", "x.apps.devstack.test": "192.0.2.80", "app.devstack.test": ""})
 }
 
-// The names crowd each other, and every question about each is asked.
+// The names crowd each other, and each is asked for every type that the plugin reads from the keys below it.
 func (s *stack) testRandomRecords(t *testing.T) {
 	r, labels := rand.New(rand.NewPCG(5, 0)), []string{"0", "a", "a2", "_b"}
 	names := []string{"crowd"}
@@ -304,9 +305,13 @@ func (s *stack) testForeignRecords(t *testing.T) {
 		s.ok(t, "dns", "rm", name)
 	}
 	s.wantAnswers(t, map[string]string{"broken A": "A 192.0.2.13", "bare.theirs A": "A 192.0.2.9 ttl 300", "theirs.apps A": "A 192.0.2.80"})
+
+	s.ok(t, "dns", "rm", "declared.apps")
+	s.ok(t, "dns", "add", "declared.apps", "CNAME", "later.apps")
+	s.exits(t, 0, words("up -q"), "declared.apps.devstack.test cannot have both")
 }
 
-// Each removal would take the fence that the addition beside it needs.
+// Each removal would take the fence that the addition beside it needs, or leave one for the removal beside it.
 func (s *stack) testConcurrentEdits(t *testing.T) {
 	var commands sync.WaitGroup
 	want := map[string]string{}
@@ -314,9 +319,12 @@ func (s *stack) testConcurrentEdits(t *testing.T) {
 		parent := fmt.Sprint("busy", i)
 		s.ok(t, "dns", "add", "old."+parent, "A", "192.0.2.1")
 		want[parent+" A"], want["old."+parent+" A"], want["new."+parent+" A"] = noRecords, noSuchName, "A 192.0.2.2"
+		s.ok(t, "dns", "add", fmt.Sprint("a.gone", i), "A", "192.0.2.1")
+		s.ok(t, "dns", "add", fmt.Sprint("b.gone", i), "A", "192.0.2.1")
+		want[fmt.Sprint("gone", i, " A")] = noSuchName
 	}
 	for i := range 6 {
-		for _, command := range []string{"dns rm old.busy%d", "dns add new.busy%d A 192.0.2.2"} {
+		for _, command := range []string{"dns rm a.gone%d", "dns rm b.gone%d", "dns rm old.busy%d", "dns add new.busy%d A 192.0.2.2"} {
 			commands.Go(func() {
 				if output, err := s.command(t.Context(), "devstack", words(fmt.Sprintf(command, i))...).CombinedOutput(); err != nil {
 					t.Errorf("%v: %s", err, output)
