@@ -10,8 +10,8 @@ import (
 // rules says which of the project's packages each one may import, and which libraries live in it alone.
 var rules = map[string]struct{ mayImport, soleHomeOf string }{
 	"cmd/devstack":             {mayImport: "cli"},
-	"internal/cli":             {"await component kind problem profile profiles progress secret skydns stack state textfile ui", "github.com/spf13/"},
-	"internal/stack":           {mayImport: "await component kind kube kubeconfig manifest placeholder problem profile progress secret skydns state workload"},
+	"internal/cli":             {"await component doctor kind problem profile profiles progress secret skydns stack state textfile ui", "github.com/spf13/"},
+	"internal/stack":           {mayImport: "await component doctor kind kube kubeconfig manifest placeholder problem profile progress secret skydns state workload"},
 	"internal/workload":        {mayImport: "await component helm kube manifest placeholder problem profile progress textfile"},
 	"internal/component":       {"await kube kubeconfig pki profile progress skydns", "go.etcd.io/ github.com/miekg/dns"},
 	"internal/helm":            {"await", "helm.sh/"},
@@ -29,6 +29,7 @@ var rules = map[string]struct{ mayImport, soleHomeOf string }{
 	"internal/state":           {soleHomeOf: "github.com/gofrs/flock"},
 	"internal/ui":              {soleHomeOf: "golang.org/x/term"},
 	"internal/await":           {},
+	"internal/doctor":          {},
 	"internal/pki":             {},
 	"internal/progress":        {},
 	"internal/skydns":          {},

@@ -53,23 +53,26 @@ func wantArgs(t *testing.T, line []string, status int, phrase string) {
 func TestBadUsageExits2WithoutAnEngineAndLeavesNoFile(t *testing.T) {
 	dir := isolate(t)
 	for line, phrase := range map[string]string{
-		"rset":                      "did you mean reset",
-		"dns ad":                    "did you mean add?",
-		"up kcp":                    `unexpected argument "kcp"`,
-		"up --bogus":                "devstack up --help",
-		"up -q -v":                  "quiet verbose",
-		"up --timeout 0":            "above zero",
-		"up --profile kpc":          `did you mean "kcp"?`,
-		"up --set etcd.replicas=2":  "one replica on an emptyDir",
-		"up --name ../escape":       "cannot be a stack's name",
-		"down --name ..":            "cannot be a stack's name",
-		"down --name=":              "--name is empty",
-		"down --all --name a":       "give one of them",
-		"status -o yaml":            "use text or json",
-		"env --format csh":          "use one of sh, fish",
-		"exec":                      "too few arguments",
-		"dns add web.devstack.test": "dns add NAME TYPE VALUE...",
-		"completion csh":            "use bash, zsh",
+		"rset":                       "did you mean reset",
+		"dns ad":                     "did you mean add?",
+		"up kcp":                     `unexpected argument "kcp"`,
+		"up --bogus":                 "devstack up --help",
+		"up -q -v":                   "quiet verbose",
+		"up --timeout 0":             "above zero",
+		"up --profile kpc":           `did you mean "kcp"?`,
+		"up --set etcd.replicas=2":   "one replica on an emptyDir",
+		"up --name ../escape":        "cannot be a stack's name",
+		"down --name ..":             "cannot be a stack's name",
+		"down --name=":               "--name is empty",
+		"down --all --name a":        "give one of them",
+		"status -o yaml":             "use text or json",
+		"env --format csh":           "use one of sh, fish",
+		"exec":                       "too few arguments",
+		"dns add web.devstack.test":  "dns add NAME TYPE VALUE...",
+		"reset --cluster --in-place": "cluster in-place",
+		"reset --cluster etcd":       "every component",
+		"dump":                       "dump DIR",
+		"completion csh":             "use bash, zsh",
 	} {
 		want(t, line, exitRefused, phrase)
 	}
@@ -106,6 +109,36 @@ func TestNoEngine(t *testing.T) {
 	want(t, "up", exitFailed, "no container engine answers: docker ps: Cannot connect to the Docker daemon\nStart Docker")
 	write(t, "docker", "#!/bin/sh\necho 'dial unix: Permission denied' >&2; exit 1\n")
 	want(t, "up", exitFailed, "usermod")
+
+	var stdout strings.Builder
+	if status := Run(t.Context(), []string{"doctor"}, &stdout, &stdout); status != exitFailed || !strings.Contains(stdout.String(), "permissions") || !strings.Contains(stdout.String(), "Fix: Join its group") {
+		t.Errorf("doctor: exit %d\n%s", status, &stdout)
+	}
+	want(t, "dump -q out", exitDone, "")
+	if summary, _ := os.ReadFile("out/summary.txt"); !strings.HasPrefix(string(summary), "Likely cause: permissions: you may not use") {
+		t.Errorf("the summary is:\n%s", summary)
+	}
+}
+
+// An engine that does not answer says nothing of whether the cluster is there.
+func TestAStackOutlivesAnEngineThatFails(t *testing.T) {
+	stored, err := filepath.Abs("testdata/format-1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	home := isolate(t)
+	t.Setenv("DEVSTACK_HOME", home)
+	if err := os.CopyFS(home, os.DirFS(stored)); err != nil {
+		t.Fatal(err)
+	}
+	write(t, "docker", "#!/bin/sh\necho 'Cannot connect to the Docker daemon' >&2; exit 1\n")
+	for _, line := range []string{"down", "stop", "up --recreate --yes --profile default", "reset --cluster", "status"} {
+		want(t, line, exitFailed, "no container engine answers")
+	}
+	before, _ := os.ReadFile(filepath.Join(stored, "stacks/devstack/stack.json"))
+	if after, _ := os.ReadFile("stacks/devstack/stack.json"); string(after) != string(before) {
+		t.Errorf("the record is now:\n%s", after)
+	}
 }
 
 func TestWhereTheNameComesFrom(t *testing.T) {

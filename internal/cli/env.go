@@ -24,11 +24,11 @@ func (a *app) envCommand() *cobra.Command {
   devstack env --format fish | source
   devstack env --format powershell | Invoke-Expression`,
 		Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !slices.Contains(envFormats(), format) {
 				return usageErrorf("--format is %q; use one of %s", format, strings.Join(envFormats(), ", "))
 			}
-			s, err := a.stack()
+			s, err := a.recoveredStack(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -66,7 +66,7 @@ A pod of your own that uses one tagged latest needs imagePullPolicy: IfNotPresen
 		Args:    takes(1, unlimited),
 	}
 	return a.withOutput(withTimeout(cmd, 10*time.Minute, func(ctx context.Context, images []string) error {
-		s, err := a.stack()
+		s, err := a.recoveredStack(ctx)
 		if err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	cmd.Flags().StringVar(&request.Workspace, "workspace", "", "kcp's, for a workspace such as root:team")
 	merge := cmd.Flags().Bool("merge", false, "add a context to your own kubeconfig, until down")
 	return a.withOutput(withTimeout(cmd, 5*time.Minute, func(ctx context.Context, _ []string) error {
-		s, err := a.stack()
+		s, err := a.recoveredStack(ctx)
 		if err != nil {
 			return err
 		}

@@ -24,9 +24,29 @@ func (a *app) completeComponents(*cobra.Command, []string, string) ([]cobra.Comp
 }
 
 type resetPlan struct {
-	Name string   `json:"name"`
-	Wipe []string `json:"wipe"`
-	Keep []string `json:"keep"`
+	Name    string   `json:"name"`
+	Wipe    []string `json:"wipe"`
+	Keep    []string `json:"keep"`
+	Remove  []string `json:"remove,omitzero"`
+	Restore []string `json:"restore,omitzero"`
+}
+
+// resetResult is a status, with what --cluster did to the objects.
+type resetResult struct {
+	stack.Status
+	Removed  []string `json:"removed,omitzero"`
+	Restored []string `json:"restored,omitzero"`
+}
+
+// listed is empty for a reset that does not look at objects.
+func listed(title string, objects []string) string {
+	if objects == nil {
+		return ""
+	}
+	if len(objects) == 0 {
+		return title + ": nothing\n"
+	}
+	return title + ":\n  " + strings.Join(objects, "\n  ") + "\n"
 }
 
 func (a *app) resetCommand() *cobra.Command {
@@ -36,15 +56,18 @@ func (a *app) resetCommand() *cobra.Command {
 		Short: "Wipe the stack's data back to its seeds, and check that it works",
 		Long: `Wipe the data of the components named and of the workloads that need them, or of all, by deleting their pods.
 Jobs run again, and the seeds are written again. It returns once the old data is gone and every check has passed.
-Addresses, kubeconfigs, and objects and volumes in the cluster stay.`,
+Addresses, kubeconfigs, and objects and volumes in the cluster stay, unless --cluster is given.`,
 		Example: `  devstack reset
   devstack reset kcp
-  devstack reset --in-place`,
+  devstack reset --in-place
+  devstack reset --cluster --dry-run`,
 		ValidArgsFunction: a.completeComponents,
 		Args:              takes(0, unlimited),
 	}
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "say what would be wiped, and change nothing")
 	cmd.Flags().BoolVar(&request.InPlace, "in-place", false, "wipe etcd and DNS through etcd's API: no pod restarts, and watches keep working")
+	cmd.Flags().BoolVar(&request.Cluster, "cluster", false, "first remove every object and volume made since up, and restore the declared ones")
+	cmd.MarkFlagsMutuallyExclusive("in-place", "cluster")
 	return a.withOutput(withTimeout(cmd, 5*time.Minute, func(ctx context.Context, components []string) error {
 		s, err := a.stack()
 		if err != nil {
@@ -56,14 +79,16 @@ Addresses, kubeconfigs, and objects and volumes in the cluster stay.`,
 			return err
 		}
 		if request.DryRun {
-			return a.print(resetPlan{s.Name(), result.Wiped, result.Kept}, func(out io.Writer) {
+			return a.print(resetPlan{s.Name(), result.Wiped, result.Kept, result.Removed, result.Restored}, func(out io.Writer) {
+				fmt.Fprint(out, listed("Would remove", result.Removed), listed("Would restore", result.Restored))
 				fmt.Fprintf(out, "Would wipe: %s\nWould keep: %s\n", strings.Join(result.Wiped, ", "), strings.Join(result.Kept, ", "))
 			})
 		}
-		summary := fmt.Sprintf("Wiped: %s\nKept:  %s", strings.Join(result.Wiped, ", "), strings.Join(result.Kept, ", "))
+		summary := listed("Removed", result.Removed) + listed("Restored", result.Restored) +
+			fmt.Sprintf("Wiped: %s\nKept:  %s", strings.Join(result.Wiped, ", "), strings.Join(result.Kept, ", "))
 		if a.output.json {
 			a.report.Notef("%s", summary)
 		}
-		return a.confirm(result.Status, func(out io.Writer) { fmt.Fprintln(out, summary) })
+		return a.confirm(resetResult{result.Status, result.Removed, result.Restored}, func(out io.Writer) { fmt.Fprintln(out, summary) })
 	}))
 }

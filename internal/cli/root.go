@@ -26,15 +26,17 @@ type app struct {
 
 	// parsed is set once cobra has accepted the command line. An error before that is bad usage.
 	parsed bool
-	report progress.Reporter
-	mask   secret.Mask
+	// command is the one that runs, without its arguments.
+	command string
+	report  progress.Reporter
+	mask    secret.Mask
 }
 
 func (a *app) rootCommand() *cobra.Command {
 	root := group("devstack", "A throwaway Kubernetes environment in one command: kind, etcd, DNS, kcp and your own workloads",
-		a.upCommand(), a.resetCommand(), a.downCommand(), a.listCommand(), a.statusCommand(), a.checkCommand(),
+		a.upCommand(), a.resetCommand(), a.stopCommand(), a.downCommand(), a.listCommand(), a.statusCommand(), a.checkCommand(),
 		a.envCommand(), a.execCommand(), a.kubeconfigCommand(), a.logsCommand(), a.dnsCommand(), a.etcdCommand(),
-		a.imageCommand(), a.profileCommand(), a.initCommand(), a.versionCommand(), completionCommand())
+		a.doctorCommand(), a.dumpCommand(), a.imageCommand(), a.profileCommand(), a.initCommand(), a.versionCommand(), completionCommand())
 	root.Example = `  devstack up --profile kcp
   eval "$(devstack env)"
   devstack reset
@@ -48,7 +50,7 @@ func (a *app) rootCommand() *cobra.Command {
 		if err := cmd.ValidateFlagGroups(); err != nil {
 			return err
 		}
-		a.parsed = true
+		a.parsed, a.command = true, cmd.CommandPath()
 		options := ui.ForOutput(a.stderr, os.Getenv)
 		options.Quiet, options.Verbose = a.quiet, a.verbose
 		a.report = ui.NewProgress(a.mask.Writer(a.stderr), options)

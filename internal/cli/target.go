@@ -18,7 +18,7 @@ const (
 )
 
 func (a *app) hostWith(s settings) stack.Host {
-	return stack.NewHost(state.Home(s.Home), a.report, &a.mask)
+	return stack.NewHost(state.Home(s.Home), a.command, a.report, &a.mask)
 }
 
 func (a *app) host() (stack.Host, error) {
@@ -35,10 +35,19 @@ func (a *app) stack() (stack.Stack, error) {
 	return a.stackFor(s, profile.Input{})
 }
 
+// recoveredStack is for commands that read the stack's files and take no lock.
+func (a *app) recoveredStack(ctx context.Context) (stack.Stack, error) {
+	s, err := a.stack()
+	if err == nil {
+		err = s.Recover(ctx)
+	}
+	return s, err
+}
+
 // onRunningStack makes a command's body of one that needs the stack to run.
 func (a *app) onRunningStack(run func(context.Context, *stack.Running, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		s, err := a.stack()
+		s, err := a.recoveredStack(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -28,6 +28,14 @@ func buildVersion() string {
 	return "(devel)"
 }
 
+func currentVersion() versionResult {
+	return versionResult{buildVersion(), runtime.GOOS + "/" + runtime.GOARCH, kind.Version(), kind.DefaultImage, component.DefaultKCPImage}
+}
+
+func (v versionResult) String() string {
+	return fmt.Sprintf("devstack %s %s\nkind %s\ndefault node image %s\ndefault kcp image %s\n", v.Version, v.Platform, v.Kind, v.NodeImage, v.KCPImage)
+}
+
 func (a *app) versionCommand() *cobra.Command {
 	return a.withOutput(&cobra.Command{
 		Use:     "version",
@@ -35,11 +43,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  devstack version",
 		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			v := versionResult{buildVersion(), runtime.GOOS + "/" + runtime.GOARCH, kind.Version(), kind.DefaultImage, component.DefaultKCPImage}
-			return a.print(v, func(out io.Writer) {
-				fmt.Fprintf(out, "devstack %s %s\nkind %s\ndefault node image %s\ndefault kcp image %s\n",
-					v.Version, v.Platform, v.Kind, v.NodeImage, v.KCPImage)
-			})
+			return a.print(currentVersion(), func(out io.Writer) { fmt.Fprint(out, currentVersion()) })
 		},
 	})
 }

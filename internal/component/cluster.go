@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -67,6 +68,30 @@ func (c Cluster) ControlPlanePods(ctx context.Context) ([]string, error) {
 // Start waits until every node is Ready.
 func (c Cluster) Start(ctx context.Context) error {
 	return kube.Until(ctx, func() error { return c.nodesReady(ctx) }, kube.Labelled(c.Kube.CoreV1().Nodes(), ""))
+}
+
+// AwaitRestart waits out what Kubernetes still remembers from before the nodes last started: pods that it calls Ready
+// although they ended with their node, and the API server's old address.
+func (c Cluster) AwaitRestart(ctx context.Context, started map[string]time.Time) error {
+	pods := c.Kube.CoreV1().Pods("")
+	return kube.Until(ctx, func() error {
+		list, err := pods.List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		for _, pod := range list.Items {
+			for _, container := range pod.Status.ContainerStatuses {
+				if running := container.State.Running; running != nil && running.StartedAt.Time.Before(started[pod.Spec.NodeName].Truncate(time.Second)) {
+					return fmt.Errorf("node %s has not reported on pod %s since it started", pod.Spec.NodeName, pod.Name)
+				}
+			}
+		}
+		server, err := c.Kube.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
+		if err == nil && len(server.Endpoints) > 1 {
+			return errors.New("the Service kubernetes still has the API server's old address")
+		}
+		return kube.IgnoreNotFound(err)
+	}, kube.Labelled(pods, ""))
 }
 
 func (c Cluster) nodesReady(ctx context.Context) error {

@@ -3,6 +3,8 @@ package component
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -81,6 +83,9 @@ func Reserved(ref kube.Ref) bool {
 
 // checkName returns a name that no user's data has.
 func checkName() string { return "devstack-check-" + strings.ToLower(rand.Text()[:10]) }
+
+// Digest is short, and tells texts apart.
+func Digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
 // Selector returns the labels of the pods that devstack runs under a name.
 func Selector(name string) map[string]string {

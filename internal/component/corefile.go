@@ -1,6 +1,7 @@
 package component
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -104,7 +105,7 @@ func withBlocks(corefile, blocks string) (string, error) {
 	before, rest, begun := strings.Cut(corefile, corefileBegin)
 	_, after, ended := strings.Cut(rest, corefileEnd)
 	if begun != ended || strings.Contains(before, corefileEnd) {
-		return "", fmt.Errorf("the Corefile has only one of devstack's two marks, %q and %q; remove the mark and devstack's zones "+
+		return "", fmt.Errorf("the Corefile has only one of devstack's two marks, %q and %q; mend that "+
 			"with kubectl -n kube-system edit configmap coredns", strings.TrimSpace(corefileBegin), strings.TrimSpace(corefileEnd))
 	}
 	if blocks == "" {
@@ -112,3 +113,14 @@ func withBlocks(corefile, blocks string) (string, error) {
 	}
 	return before + corefileBegin + blocks + corefileEnd + after, nil
 }
+
+// WithoutOwnBlocks returns the part of a Corefile that is not devstack's.
+func WithoutOwnBlocks(corefile string) (string, error) {
+	rest, err := withBlocks(corefile, "")
+	if err == nil && !mainBlock.MatchString(rest) {
+		return rest, errors.New("the Corefile has no block for the cluster's own names")
+	}
+	return rest, err
+}
+
+var mainBlock = regexp.MustCompile(`(?m)^\s*(kubernetes|import)\b`)

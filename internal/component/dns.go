@@ -2,16 +2,12 @@ package component
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
-	"k8s.io/client-go/util/retry"
 
 	"devstack/internal/kube"
 	"devstack/internal/profile"
@@ -79,7 +75,7 @@ func (d DNS) Wipe(ctx context.Context) error {
 }
 
 func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
-	corefileVersion, err := d.writeCorefile(ctx)
+	corefileVersion, err := d.writeCorefile(ctx, "")
 	if err != nil {
 		return fmt.Errorf("editing ConfigMap kube-system/%s: %w", coreDNS, err)
 	}
@@ -89,7 +85,7 @@ func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
 			return err
 		}
 	}
-	wanted := fmt.Sprintf("%.8x", sha256.Sum256([]byte(corefileVersion+" "+etcdProcess)))
+	wanted := Digest(corefileVersion + " " + etcdProcess)
 
 	live, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{})
 	if err != nil {
@@ -121,59 +117,4 @@ func (d DNS) adjust(ctx context.Context, startedFor string) error {
 		return fmt.Errorf("adjusting %s: %w", d.Workload().Objects[0], err)
 	}
 	return nil
-}
-
-// readCorefile returns CoreDNS's ConfigMap, and its Corefile as the profile would have it.
-func (d DNS) readCorefile(ctx context.Context) (live *corev1.ConfigMap, edited string, err error) {
-	blocks := zoneBlocks(d.Zones(), d.Config.Wildcards(), d.Etcd.ClusterEndpoint())
-	if d.KCPAlias != "" {
-		address, err := d.kcpAddress(ctx)
-		if apierrors.IsNotFound(err) {
-			address = checkAddress // for a plan or a trial, which come before the Service
-		} else if err != nil {
-			return nil, "", err
-		}
-		blocks += aliasBlock(d.KCPAlias, address)
-	}
-	if d.Config.Corefile != "" {
-		blocks += strings.TrimSpace(d.Config.Corefile) + "\n"
-	}
-	if live, err = d.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{}); err != nil {
-		return nil, "", err
-	}
-	if _, exists := live.Data[corefileKey]; !exists {
-		return nil, "", fmt.Errorf("the ConfigMap %s has no key %s", coreDNS, corefileKey)
-	}
-	edited, err = withBlocks(live.Data[corefileKey], blocks)
-	return live, edited, err
-}
-
-// Outdated reports whether Start would change the Corefile.
-func (d DNS) Outdated(ctx context.Context) (bool, error) {
-	live, edited, err := d.readCorefile(ctx)
-	return err == nil && live.Data[corefileKey] != edited, err
-}
-
-// writeCorefile returns the ConfigMap's version, which also moves when somebody else's edit is undone.
-func (d DNS) writeCorefile(ctx context.Context) (version string, err error) {
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		configMap, edited, err := d.readCorefile(ctx)
-		if err == nil && edited != configMap.Data[corefileKey] {
-			configMap.Data[corefileKey] = edited
-			configMap, err = d.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Update(ctx, configMap, metav1.UpdateOptions{FieldManager: kube.FieldManager})
-		}
-		if err == nil {
-			version = configMap.ResourceVersion
-		}
-		return err
-	})
-	return version, err
-}
-
-func (d DNS) kcpAddress(ctx context.Context) (string, error) {
-	service, err := d.Kube.CoreV1().Services(Namespace).Get(ctx, KCPName, metav1.GetOptions{})
-	if err != nil {
-		return "", fmt.Errorf("reading kcp's Service: %w", err)
-	}
-	return service.Spec.ClusterIP, nil
 }

@@ -36,13 +36,9 @@ var (
 // RejectedError is CoreDNS's no to a Corefile.
 type RejectedError struct{ error }
 
-// Try has a CoreDNS that gets no traffic start with the profile's own Corefile text.
-func (d DNS) Try(ctx context.Context) error {
-	_, edited, err := d.readCorefile(ctx)
-	if err != nil {
-		return err
-	}
-	pod, err := d.trialPod(ctx, edited)
+// Try has a CoreDNS that gets no traffic start with a Corefile.
+func (d DNS) Try(ctx context.Context, corefile string) error {
+	pod, err := d.trialPod(ctx, corefile)
 	if err != nil {
 		return err
 	}
@@ -54,7 +50,7 @@ func (d DNS) Try(ctx context.Context) error {
 		_ = pods.DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(metav1.SetAsLabelSelector(Selector(trialName)))})
 	}()
 	if _, err := pods.Create(ctx, pod, metav1.CreateOptions{FieldManager: kube.FieldManager}); err != nil {
-		return fmt.Errorf("starting a pod to try dns.corefile: %w", err)
+		return fmt.Errorf("starting a pod to try the Corefile: %w", err)
 	}
 	return kube.Until(ctx, func() error {
 		now, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
@@ -62,13 +58,13 @@ func (d DNS) Try(ctx context.Context) error {
 		case err != nil || kube.PodReady(*now):
 			return err
 		case now.Status.Phase != corev1.PodFailed:
-			return fmt.Errorf("pod %s, which tries dns.corefile, is %s and not Ready", pod.Name, now.Status.Phase)
+			return fmt.Errorf("pod %s, which tries the Corefile, is %s and not Ready", pod.Name, now.Status.Phase)
 		}
 		log, err := pods.GetLogs(pod.Name, &corev1.PodLogOptions{TailLines: new(int64(10))}).DoRaw(ctx)
 		if err != nil {
 			return err
 		}
-		return await.Final(RejectedError{errors.New(explainRejection(string(log)+now.Status.Message, edited))})
+		return await.Final(RejectedError{errors.New(explainRejection(string(log)+now.Status.Message, corefile))})
 	}, kube.Named(pods, pod.Name))
 }
 
@@ -98,7 +94,7 @@ func (d DNS) trialPod(ctx context.Context, corefile string) (*corev1.Pod, error)
 
 // explainRejection quotes the line that CoreDNS names, since its number counts from the top of the whole Corefile.
 func explainRejection(log, corefile string) string {
-	words := []string{"CoreDNS rejects it, and keeps its present configuration:"}
+	words := []string{"CoreDNS rejects it:"}
 	for line := range strings.Lines(strings.TrimSpace(log)) {
 		if !strings.HasPrefix(line, "maxprocs:") {
 			words = append(words, "  "+strings.TrimSpace(line))

@@ -2,7 +2,6 @@ package component
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -119,14 +118,12 @@ func (k *KCP) statefulSet(second bool) *appsac.StatefulSetApplyConfiguration {
 	set := throwaway(KCPName, container).WithName(kcpSet(second))
 	set.Spec.Template.WithAnnotations(map[string]string{
 		"devstack/image":       k.ImageFingerprint,
-		"devstack/certificate": digest(k.Keys.Server.Cert),
+		"devstack/certificate": Digest(k.Keys.Server.Cert),
 	})
 	set.Spec.Template.Spec.WithVolumes(coreac.Volume().WithName("pki").WithSecret(coreac.SecretVolumeSource().WithSecretName(kcpSecret)))
 	template, _ := json.Marshal(set.Spec.Template) // it always can be
-	return set.WithAnnotations(map[string]string{templateAnnotation: digest(string(template))})
+	return set.WithAnnotations(map[string]string{templateAnnotation: Digest(string(template))})
 }
-
-func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
 func (k *KCP) args() []string {
 	batteries := k.Config.Batteries

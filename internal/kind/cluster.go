@@ -1,12 +1,16 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const (
@@ -29,8 +33,28 @@ type Node struct {
 	Name string
 	// State is the engine's word, such as running, paused or exited.
 	State string
+	// Ports are the host's that lead to it.
+	Ports []netip.AddrPort
 
 	id, startedAt string
+	exitCode      int
+	outOfMemory   bool
+}
+
+// Halted reports whether the container has been shut down, which a paused one has not.
+func (n Node) Halted() bool { return n.State == "exited" || n.State == "created" }
+
+// Describe says in words how the container is.
+func (n Node) Describe() string {
+	switch {
+	case n.Running():
+		return "its container has run since " + n.startedAt
+	case n.State != "exited":
+		return "its container is not running, but " + n.State
+	case n.outOfMemory:
+		return "its container is not running: it ran out of memory"
+	}
+	return fmt.Sprintf("its container is not running: it ended with status %d", n.exitCode)
 }
 
 // Running reports whether the container runs.
@@ -39,6 +63,35 @@ func (n Node) Running() bool { return n.State == "running" }
 // Stopped lists the nodes that do not run.
 func (c Cluster) Stopped() []Node {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), Node.Running)
+}
+
+// Has reports whether a node's container is there.
+func (c Cluster) Has(name string) bool {
+	return slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Name == name })
+}
+
+// StartTimes has when each node's container last started, by the clock that its pods have too.
+func (c Cluster) StartTimes() map[string]time.Time {
+	times := map[string]time.Time{}
+	for _, node := range c.Nodes {
+		times[node.Name], _ = time.Parse(time.RFC3339Nano, node.startedAt) // without one, no pod is older
+	}
+	return times
+}
+
+func (c Cluster) ids() (ids []string) {
+	for _, node := range c.Nodes {
+		ids = append(ids, node.id)
+	}
+	return ids
+}
+
+func (c Cluster) controlPlane() (Node, error) {
+	i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Name == NodeNames(c.Name, 0)[0] })
+	if i < 0 {
+		return Node{}, fmt.Errorf("cluster %s has no control plane", c.Name)
+	}
+	return c.Nodes[i], c.mustBeMarked()
 }
 
 // ControlPlaneRuns reports whether the node that has the host's ports runs.
@@ -60,11 +113,35 @@ func NodeNames(cluster string, workers int) []string {
 }
 
 type container struct {
-	ID     string `json:"Id"`
-	Name   string
-	State  struct{ Status, StartedAt string }
+	ID    string `json:"Id"`
+	Name  string
+	State struct {
+		Status, StartedAt string
+		ExitCode          int
+		OOMKilled         bool
+	}
+	HostConfig struct {
+		PortBindings map[string][]struct{ HostIP, HostPort string }
+	}
 	Config struct{ Labels map[string]string }
 	Mounts []struct{ Destination string }
+}
+
+func (c container) node() Node {
+	node := Node{
+		Name: strings.TrimPrefix(c.Name, "/"), State: c.State.Status,
+		id: c.ID, startedAt: c.State.StartedAt, exitCode: c.State.ExitCode, outOfMemory: c.State.OOMKilled,
+	}
+	for inside, bindings := range c.HostConfig.PortBindings {
+		for _, binding := range bindings {
+			port, err := netip.ParseAddrPort(net.JoinHostPort(cmp.Or(binding.HostIP, "0.0.0.0"), binding.HostPort))
+			if err == nil && strings.HasSuffix(inside, "/tcp") {
+				node.Ports = append(node.Ports, port)
+			}
+		}
+	}
+	slices.SortFunc(node.Ports, netip.AddrPort.Compare)
+	return node
 }
 
 func (c container) stackID() string {
@@ -122,24 +199,9 @@ func group(containers []container) []Cluster {
 		if clusters[i].StackID != c.stackID() {
 			clusters[i].StackID = ""
 		}
-		clusters[i].Nodes = append(clusters[i].Nodes,
-			Node{Name: strings.TrimPrefix(c.Name, "/"), State: c.State.Status, id: c.ID, startedAt: c.State.StartedAt})
+		clusters[i].Nodes = append(clusters[i].Nodes, c.node())
 	}
 	return clusters
-}
-
-// Delete removes the cluster's containers and their volumes. It goes by the IDs that were found marked, where kind's
-// own deletion goes by name and would take whatever had that name by then.
-func (e Engine) Delete(ctx context.Context, c Cluster) error {
-	if err := c.mustBeMarked(); err != nil {
-		return err
-	}
-	args := []string{"rm", "--force", "--volumes"}
-	for _, node := range c.Nodes {
-		args = append(args, node.id)
-	}
-	_, err := e.output(ctx, args...)
-	return err
 }
 
 func (c Cluster) mustBeMarked() error {

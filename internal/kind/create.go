@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
@@ -50,10 +51,11 @@ type PortMapping struct {
 }
 
 // Create makes the cluster and writes its kubeconfig to the path. It does not wait for the nodes to be Ready.
-// After a failure the nodes stay, marked, for a look inside and for Delete.
-func (e Engine) Create(ctx context.Context, spec Spec, kubeconfig string) error {
+// After a failure the nodes stay, marked, for a look inside and for Settle and Delete; log then has all that kind's
+// last command and the nodes have printed.
+func (e Engine) Create(ctx context.Context, spec Spec, kubeconfig string) (log string, err error) {
 	var returned atomic.Bool
-	err := await.Uncancellable(ctx, func() error {
+	err = await.Uncancellable(ctx, func() error {
 		defer returned.Store(true)
 		return e.provider().Create(spec.Name,
 			cluster.CreateWithV1Alpha4Config(spec.config()),
@@ -61,25 +63,42 @@ func (e Engine) Create(ctx context.Context, spec Spec, kubeconfig string) error 
 			cluster.CreateWithRetain(true))
 	})
 	if err == nil {
-		return nil
+		return "", nil
 	}
-
-	after, cancel := await.Aftermath(ctx)
+	made := e.awaitNodes(ctx, spec, &returned)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return "", err
+	}
+	var last string
+	if failed := kindexec.RunErrorForError(err); failed != nil {
+		log, last = string(failed.Output), "\n"+lastLines(string(failed.Output))
+	}
+	ctx, cancel := await.Aftermath(ctx)
 	defer cancel()
-	// The engine lists a container only some seconds after kind asked for it. Until then a Delete would miss it.
-	var made Cluster
-	_ = await.Poll(after, func() (err error) {
+	for _, node := range made.Nodes {
+		// Those of nodes that did not boot or have exited, which kind's error leaves out.
+		printed, _ := e.output(ctx, "logs", node.id)
+		if len(printed) > 0 && (!node.Running() || !bootLine.Match(printed)) {
+			last += fmt.Sprintf("\nthe last lines of node %s:\n%s", node.Name, lastLines(string(printed)))
+		}
+		journal, _ := e.output(ctx, "exec", node.id, "journalctl", "--no-pager", "--lines=2000")
+		log += fmt.Sprintf("\n--- node %s: %s\n%s\n%s\n", node.Name, node.Describe(), printed, journal)
+	}
+	return fmt.Sprintln(err) + log, fmt.Errorf("kind did not finish creating the cluster: %w%s", err, last)
+}
+
+// awaitNodes gives kind, which cannot be stopped, a moment to ask the engine for all the nodes that it is going to.
+func (e Engine) awaitNodes(ctx context.Context, spec Spec, returned *atomic.Bool) (made Cluster) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	_ = await.Poll(ctx, func() (err error) {
 		over := returned.Load()
-		if made, err = e.Find(after, spec.Name); err == nil && !over && len(made.Nodes) <= spec.Workers {
+		if made, err = e.Find(ctx, spec.Name); err == nil && !over && len(made.Nodes) <= spec.Workers {
 			return errors.New("nodes may still appear")
 		}
 		return err
 	})
-	var output string
-	if failed := kindexec.RunErrorForError(err); failed != nil {
-		output = "\n" + lastLines(string(failed.Output))
-	}
-	return fmt.Errorf("kind did not finish creating the cluster: %w%s%s", err, output, e.failedNodeLogs(after, made))
+	return made
 }
 
 // Kubeconfig reads the admin's kubeconfig from a booted cluster.
@@ -123,17 +142,6 @@ func (s Spec) config() *v1alpha4.Cluster {
 		controlPlane.ExtraPortMappings = append(controlPlane.ExtraPortMappings, mapping)
 	}
 	return config
-}
-
-// failedNodeLogs returns the last words of nodes that did not boot or have exited, which kind's error leaves out.
-func (e Engine) failedNodeLogs(ctx context.Context, c Cluster) string {
-	var text strings.Builder
-	for _, node := range c.Nodes {
-		if log, _ := e.output(ctx, "logs", node.id); len(log) > 0 && (!node.Running() || !bootLine.Match(log)) {
-			fmt.Fprintf(&text, "\nthe last lines of node %s:\n%s", node.Name, lastLines(string(log)))
-		}
-	}
-	return text.String()
 }
 
 // lastLines indents the end of a program's output, without the stack trace that kubeadm puts after its error.

@@ -148,6 +148,9 @@ func (r Ref) Stage() int {
 	return 1
 }
 
+// BeforePods reports whether the object is applied before those that run pods.
+func (r Ref) BeforePods() bool { return r.Stage() < 2 }
+
 func (r Ref) custom() bool {
 	return !scheme.Scheme.IsGroupRegistered(r.GroupKind().Group) && !r.Foundation() && !r.ExtendsAPI()
 }

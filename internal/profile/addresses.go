@@ -50,13 +50,14 @@ func (r Ranges) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 
 func (r Ranges) String() string {
 	var texts []string
-	for _, prefix := range r.all() {
+	for _, prefix := range r.All() {
 		texts = append(texts, prefix.String())
 	}
 	return strings.Join(texts, ",")
 }
 
-func (r Ranges) all() []netip.Prefix {
+// All lists the one range or the two.
+func (r Ranges) All() []netip.Prefix {
 	return slices.DeleteFunc([]netip.Prefix{r.V4, r.V6}, func(prefix netip.Prefix) bool { return !prefix.IsValid() })
 }
 
@@ -108,13 +109,15 @@ func (r resolver) addresses(p *Profile) (pods Ranges) {
 		return pods
 	}
 	rangesFrom := r.serviceRanges(p)
-	pods = r.podRanges(p)
-	for _, subnet := range ranges.all() {
+	if pods = p.Cluster.PodRanges(); pods == (Ranges{}) || pods.Family() != ranges.Family() {
+		r.problem("cluster.kind.networking.podSubnet", "must be a range such as %s, of the same families as the Service range", defaultPods.only(ranges.Family()))
+	}
+	for _, subnet := range ranges.All() {
 		if !r.usableSubnet(rangesFrom, subnet, *pods.of(subnet.Addr())) {
 			return pods
 		}
 	}
-	first := ranges.all()[0]
+	first := ranges.All()[0]
 	if !ip.IsValid() {
 		*ip = addressAt(first, etcdOffset)
 	}
@@ -162,11 +165,13 @@ func (r resolver) serviceRanges(p *Profile) (path string) {
 	return "cluster.serviceSubnet"
 }
 
-func (r resolver) podRanges(p *Profile) Ranges {
-	pods := defaultPods.only(p.Cluster.ServiceSubnet.Family())
-	written := p.Cluster.Kind.Networking.PodSubnet
-	if example := pods; written != "" && (pods.UnmarshalText([]byte(written)) != nil || pods.Family() != example.Family()) {
-		r.problem("cluster.kind.networking.podSubnet", "must be a range such as %s, of the same families as the Service range", example)
+// PodRanges returns nothing for a podSubnet that cannot be read.
+func (c Cluster) PodRanges() (pods Ranges) {
+	if c.Kind.Networking.PodSubnet == "" {
+		return defaultPods.only(c.ServiceSubnet.Family())
+	}
+	if pods.UnmarshalText([]byte(c.Kind.Networking.PodSubnet)) != nil {
+		return Ranges{}
 	}
 	return pods
 }

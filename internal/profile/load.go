@@ -38,6 +38,9 @@ type Loaded struct {
 	Files []string `json:"files,omitempty"`
 	// Variables are those whose values are in the profile. They may be secrets.
 	Variables map[string]string `json:"variables,omitempty"`
+	// Unsourced means that Input no longer gives the profile. Projects then has a PathDigest of each file that was in it.
+	Unsourced bool     `json:"unsourced,omitempty"`
+	Projects  []string `json:"projects,omitempty"`
 
 	origins map[string]origin
 }
@@ -72,7 +75,7 @@ func Load(input Input, lookupEnv func(string) (string, bool)) (Loaded, problem.L
 	for i, text := range *l.problems {
 		(*l.problems)[i] = mask.Hide(text)
 	}
-	return Loaded{p, Input{sources, input.Set, l.setDirs}, l.files, l.variables, l.origins}, *l.problems
+	return Loaded{Profile: p, Input: Input{sources, input.Set, l.setDirs}, Files: l.files, Variables: l.variables, origins: l.origins}, *l.problems
 }
 
 // NameIn returns the stack name that the input gives, if any. Mistakes in other fields do not matter to it, so that a

@@ -26,7 +26,7 @@ var (
 )
 
 func (r resolver) dns(p *Profile, pods Ranges) {
-	taken := append(p.Cluster.ServiceSubnet.all(), pods.all()...)
+	taken := append(p.Cluster.ServiceSubnet.All(), pods.All()...)
 	r.corefile(p.DNS.Corefile, taken)
 	if !p.Etcd.Enabled {
 		const off = "they are served from etcd, which is off; remove them or set etcd.enabled to true"

@@ -10,7 +10,10 @@ import (
 )
 
 // YAML writes the profile as a file that loads to the same.
-func (p Profile) YAML() (string, error) {
+func (p Profile) YAML() (string, error) { return p.YAMLWith(doubleDollars) }
+
+// YAMLWith puts each value that is text through edit.
+func (p Profile) YAMLWith(edit func(string) string) (string, error) {
 	// By way of JSON, for its field names, and of a tree, for their order.
 	data, err := json.Marshal(p)
 	if err != nil {
@@ -20,7 +23,7 @@ func (p Profile) YAML() (string, error) {
 	if err := yaml.Unmarshal(data, &tree); err != nil {
 		return "", err
 	}
-	restyle(&tree, false)
+	restyle(&tree, false, edit)
 	var out strings.Builder
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
@@ -30,18 +33,18 @@ func (p Profile) YAML() (string, error) {
 	return out.String(), nil
 }
 
-func restyle(n *yaml.Node, isKey bool) {
+func restyle(n *yaml.Node, isKey bool, edit func(string) string) {
 	n.Style = 0
 	if n.Tag == "!!str" {
 		if _, staysText := textfile.Unquoted(n.Value).(string); !staysText {
 			n.Style = yaml.DoubleQuotedStyle
 		}
 		if !isKey {
-			n.Value = doubleDollars(n.Value)
+			n.Value = edit(n.Value)
 		}
 	}
 	for i, child := range n.Content {
-		restyle(child, n.Kind == yaml.MappingNode && i%2 == 0)
+		restyle(child, n.Kind == yaml.MappingNode && i%2 == 0, edit)
 	}
 }
 

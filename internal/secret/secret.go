@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,6 +65,12 @@ func (m *Mask) Hide(text string) string {
 	}
 	return m.replacer.Replace(text)
 }
+
+// Also one whose end was cut off, and one in base64, as in a kubeconfig.
+var keyForm = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?-----END [A-Z ]*PRIVATE KEY-----|[^-]*)|LS0tLS1CRUdJTi[A-Za-z0-9+/=]{100,}`)
+
+// HideKeys returns text without private keys, whoever's they are.
+func HideKeys(text string) string { return keyForm.ReplaceAllString(text, "(a key, hidden)") }
 
 // Writer hides the values in each write, which must therefore hold whole lines.
 func (m *Mask) Writer(out io.Writer) io.Writer { return writer{m, out} }

@@ -17,3 +17,16 @@ func TestMask(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", &out, want)
 	}
 }
+
+func TestHideKeys(t *testing.T) {
+	const begin, end = "-----BEGIN EC PRIVATE KEY-----", "-----END EC PRIVATE KEY-----"
+	for text, want := range map[string]string{
+		"a " + begin + "\nMHcC\n" + end + " b":                       "a (a key, hidden) b",
+		"cut " + begin + `\nMHcC`:                                    "cut (a key, hidden)",
+		"client-key-data: LS0tLS1CRUdJTi" + strings.Repeat("B", 200): "client-key-data: (a key, hidden)",
+	} {
+		if got := HideKeys(text); got != want {
+			t.Errorf("got %q", got)
+		}
+	}
+}

@@ -69,7 +69,7 @@ func (s Stack) Check(ctx context.Context) ([]CheckResult, error) {
 }
 
 func (s Stack) openLocked(ctx context.Context) (r *Running, unlock func(), err error) {
-	if unlock, err = s.lock(ctx); err != nil {
+	if unlock, err = s.lockAndRecover(ctx); err != nil {
 		return nil, nil, err
 	}
 	if r, err = s.Open(ctx); err != nil {

@@ -127,6 +127,8 @@ func (p *pass) bringUp(ctx context.Context, part part) error {
 	switch {
 	case own && w.InWorkspace() && (wipe || stale):
 		title, work = "Install ", w.Wipe
+	case own && wipe && w.Declared():
+		title, work = "Install ", w.Renew
 	case own && wipe:
 		title, work = "Restart ", w.Wipe
 	case stale && w.WasThere():
@@ -144,8 +146,10 @@ func (p *pass) bringUp(ctx context.Context, part part) error {
 	case err != nil:
 	case part.Name() == component.EtcdName:
 		err = p.sowEtcd(ctx)
-	case part.Name() == component.DNSName && (p.sowing || wipe) && len(p.dns.Config.Records) > 0:
-		err = p.untilPassed(ctx, recordsCheck, builtInPause, p.checkRecords)
+	case part.Name() == component.DNSName:
+		if err = p.noteCorefile(ctx); err == nil && (p.sowing || wipe) && len(p.dns.Config.Records) > 0 {
+			err = p.untilPassed(ctx, recordsCheck, builtInPause, p.checkRecords)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("%s is not ready: %w", part.Name(), p.explain(ctx, part, err))

@@ -13,15 +13,17 @@ import (
 	"devstack/internal/manifest"
 	"devstack/internal/profile"
 	"devstack/internal/progress"
+	"devstack/internal/secret"
 )
 
 // create makes a new cluster in place of the one that is there, if any, and returns its record.
 func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*record, error) {
 	p, previous, old := in.given.Profile, in.previous, in.cluster
 	rec := &record{
-		ID:    strings.ToLower(rand.Text()),
-		Phase: creating,
-		Given: in.given,
+		ID:        strings.ToLower(rand.Text()),
+		Phase:     creating,
+		Untouched: true,
+		Given:     in.given,
 		Cluster: clusterRecord{
 			Image:         cmp.Or(p.Cluster.Image, request.NodeImage, kind.DefaultImage),
 			Workers:       p.Cluster.Workers,
@@ -31,6 +33,9 @@ func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*recor
 	}
 	// A taken port should be refused before a long pull, and a chosen one bound soon after it was seen free.
 	if _, err := s.freePorts(ctx, p, previous, old); err != nil {
+		return nil, err
+	}
+	if err := s.preflight(ctx, in); err != nil {
 		return nil, err
 	}
 
@@ -86,7 +91,28 @@ func (s Stack) freePorts(ctx context.Context, p profile.Profile, previous *recor
 	if err != nil {
 		return ports{}, err
 	}
-	return choosePorts(p, preferred, inUse)
+	// A stopped cluster of another home or another tool will want its ports back. They go only to a profile that names them.
+	clusters, err := s.engine.List(ctx)
+	if err != nil {
+		return ports{}, err
+	}
+	avoided := map[int]bool{}
+	for _, cluster := range clusters {
+		for _, node := range cluster.Nodes {
+			for _, port := range node.Ports {
+				avoided[int(port.Port())] = cluster.Name != s.name
+			}
+		}
+	}
+	for _, named := range p.HostPorts() {
+		delete(avoided, named.Number)
+	}
+	return choosePorts(p, preferred, func(port int) error {
+		if avoided[port] {
+			return errors.New("another cluster has it")
+		}
+		return inUse(port)
+	})
 }
 
 // claim clears the old stack away and saves the new record with its ports, where other stacks will see them.
@@ -94,7 +120,7 @@ func (s Stack) claim(ctx context.Context, rec, previous *record, old kind.Cluste
 	if err := s.remove(ctx, old); err != nil {
 		return err
 	}
-	unlock, err := s.home.Lock(ctx, portsLock, func() {})
+	unlock, err := s.home.Lock(ctx, portsLock, s.caller, func(string) {})
 	if err != nil {
 		return err
 	}
@@ -106,34 +132,38 @@ func (s Stack) claim(ctx context.Context, rec, previous *record, old kind.Cluste
 	return s.save(rec)
 }
 
+func (s Stack) spec(rec *record) kind.Spec {
+	return kind.Spec{
+		Name:          s.name,
+		StackID:       rec.ID,
+		Image:         rec.Cluster.Image,
+		Workers:       rec.Cluster.Workers,
+		ServiceSubnet: rec.Cluster.ServiceSubnet.String(),
+		Family:        rec.Cluster.ServiceSubnet.Family(),
+		APIServerPort: rec.Cluster.Ports.APIServer,
+		Ports:         rec.Cluster.Ports.mappings(),
+		Extra:         rec.Given.Profile.Cluster.Kind,
+	}
+}
+
 func (s Stack) createCluster(ctx context.Context, rec *record) error {
-	err := progress.Step(s.report, "Create cluster "+s.name, func() error {
-		return s.engine.Create(ctx, kind.Spec{
-			Name:          s.name,
-			StackID:       rec.ID,
-			Image:         rec.Cluster.Image,
-			Workers:       rec.Cluster.Workers,
-			ServiceSubnet: rec.Cluster.ServiceSubnet.String(),
-			Family:        rec.Cluster.ServiceSubnet.Family(),
-			APIServerPort: rec.Cluster.Ports.APIServer,
-			Ports:         rec.Cluster.Ports.mappings(),
-			Extra:         rec.Given.Profile.Cluster.Kind,
-		}, s.dir.Path(kubeconfigFile))
+	var log string
+	err := progress.Step(s.report, "Create cluster "+s.name, func() (err error) {
+		log, err = s.engine.Create(ctx, s.spec(rec), s.dir.Path(kubeconfigFile))
+		return err
 	})
 	switch {
 	case err == nil:
 		rec.Phase = installing
 		return s.save(rec)
 	case errors.Is(ctx.Err(), context.Canceled):
-		// Nothing went wrong with it that would be worth a look.
+		// Nothing went wrong with it that would be worth a look. If time runs out, the record stays for the next command.
 		ctx, cancel := await.Aftermath(ctx)
 		defer cancel()
-		cluster, findErr := s.engine.Find(ctx, s.name)
-		if findErr != nil || len(cluster.Nodes) > 0 && cluster.StackID != rec.ID {
-			return errors.Join(err, findErr)
-		}
-		return errors.Join(err, s.remove(ctx, cluster))
+		return errors.Join(err, s.remove(ctx, kind.Cluster{}))
 	default:
-		return fmt.Errorf("%w\nWhat was made is kept for a look inside; the next up replaces it, and %s removes it", err, s.command("down"))
+		err = fmt.Errorf("%w\nThe whole log is in %s, and %s may say why. What was made is kept for a look inside; the next up replaces it, and %s removes it",
+			err, s.dir.Path(createLogFile), s.command("doctor"), s.command("down"))
+		return errors.Join(err, s.dir.Write(createLogFile, []byte(secret.HideKeys(s.mask.Hide(log)))))
 	}
 }

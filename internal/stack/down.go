@@ -23,12 +23,32 @@ func (s Stack) Down(ctx context.Context) (existed bool, err error) {
 		s.report.Notef("The kind cluster named %s was not made by devstack, and is left alone", s.name)
 	}
 	existed = cluster.StackID != "" || !isGone(string(s.dir))
-	return existed, s.remove(ctx, cluster)
+	if err := s.remove(ctx, cluster); err != nil {
+		return existed, err
+	}
+	// An up that was killed may have left the file of this lock.
+	s.home.Sweep(portsLock)
+	return existed, nil
 }
 
 // remove takes the files last, so that it can be run again after an interruption.
 func (s Stack) remove(ctx context.Context, cluster kind.Cluster) error {
+	// Whatever is wrong with the record must not keep a stack alive.
+	rec, _ := s.record()
+	if rec != nil && rec.Phase == creating {
+		settled, err := s.engine.Settle(ctx, s.spec(rec))
+		if err != nil {
+			return err
+		}
+		if settled.StackID == rec.ID {
+			cluster = settled
+		}
+	}
 	if cluster.StackID != "" {
+		if rec != nil && rec.Phase.hasCluster() {
+			rec.Phase = removing
+			_ = s.save(rec) // on a full disk, the removal is what makes room
+		}
 		if err := progress.Step(s.report, "Delete cluster "+s.name, func() error { return s.engine.Delete(ctx, cluster) }); err != nil {
 			return err
 		}

@@ -14,8 +14,10 @@ import (
 	"devstack/internal/workload"
 )
 
-// install makes the cluster hold what the record's profile says, and nothing else of devstack's.
-func (r *Running) install(ctx context.Context, set workload.Set) error {
+// install makes the cluster hold what the record's profile says, and nothing else of devstack's. The
+// components in wipe, whose workloads have been halted, start afresh.
+func (r *Running) install(ctx context.Context, set workload.Set, wipe []string) error {
+	defer r.backUp(ctx)
 	var wanted []kube.Ref
 	err := progress.Step(r.report, "Apply the profile", func() (err error) {
 		wanted, err = r.applyBuiltIns(ctx, set)
@@ -27,6 +29,7 @@ func (r *Running) install(ctx context.Context, set workload.Set) error {
 	pruneWorkspaces := sync.OnceValue(func() error { return r.pruneWorkspaces(ctx, set) })
 	err = (&pass{
 		Running:    r,
+		wipe:       wipe,
 		prepare:    func(ctx context.Context) error { return r.prepareCluster(ctx, set, wanted, pruneWorkspaces) },
 		prepareKCP: pruneWorkspaces,
 	}).converge(ctx)
@@ -122,7 +125,7 @@ func (r *Running) applyBuiltIns(ctx context.Context, set workload.Set) ([]kube.R
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(r.writeKCPFiles(), r.saveSeeds(r.stored)); err != nil {
+	if err := errors.Join(r.writeKCPFiles(), r.saveSeeds(r.stored), state.Save(r.dir, sourcesFile, r.snapshot)); err != nil {
 		return nil, err
 	}
 	err = r.update(func(rec *record) {
@@ -145,7 +148,7 @@ func (r *Running) applyBuiltIns(ctx context.Context, set workload.Set) ([]kube.R
 
 // keepBaseline records, once, which objects the fresh cluster had. Later nobody can tell them from a user's.
 func (r *Running) keepBaseline(ctx context.Context) error {
-	if !isGone(r.dir.Path(baselineFile)) || r.rec.Phase == installed {
+	if !r.rec.Untouched {
 		return nil
 	}
 	if err := await.Poll(ctx, func() error { return r.cluster.Check(ctx) }); err != nil {
@@ -155,5 +158,8 @@ func (r *Running) keepBaseline(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return state.Save(r.dir, baselineFile, objects)
+	if err := state.Save(r.dir, baselineFile, objects); err != nil {
+		return err
+	}
+	return r.update(func(rec *record) { rec.Untouched = false })
 }

@@ -65,7 +65,7 @@ func (s Stack) Kubeconfig(request KubeconfigRequest) (content []byte, contextNam
 // MergeKubeconfig adds a context to the user's own kubeconfig, from which down removes it. kubeconfigVariable is the
 // value of KUBECONFIG, where a stack's own file does not count as the user's.
 func (s Stack) MergeKubeconfig(ctx context.Context, request KubeconfigRequest, kubeconfigVariable string) (merged kubeconfig.Merged, err error) {
-	unlock, err := s.lock(ctx)
+	unlock, err := s.lockAndRecover(ctx)
 	if err != nil {
 		return merged, err
 	}

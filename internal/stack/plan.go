@@ -34,6 +34,9 @@ func (p *Plan) add(action kube.Change, what any) {
 
 // Plan says what Up would do, or why it would refuse, and changes nothing.
 func (s Stack) Plan(ctx context.Context, request UpRequest) (Plan, error) {
+	if err := s.Recover(ctx); err != nil {
+		return Plan{}, err
+	}
 	in, err := s.consider(ctx, request)
 	if err != nil {
 		return Plan{}, err
@@ -120,7 +123,7 @@ func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 	if p.KCP.Enabled && !before.KCP.Enabled {
 		plan.add(kube.Create, "component "+component.KCPName)
 	}
-	if outdated, err := r.dns.Outdated(ctx); err != nil {
+	if outdated, err := r.dns.Outdated(ctx, ""); err != nil {
 		return err
 	} else if outdated {
 		plan.add(kube.Update, "the zones in CoreDNS's Corefile")

@@ -43,9 +43,9 @@ func TestChoosePorts(t *testing.T) {
 }
 
 func TestAStoppedStackKeepsItsPorts(t *testing.T) {
-	host := NewHost(state.Home(t.TempDir()), nil, new(secret.Mask))
+	host := NewHost(state.Home(t.TempDir()), "test", nil, new(secret.Mask))
 	stacks := host.named([]string{"new", "stopped"})
-	if err := stacks[1].save(&record{Cluster: clusterRecord{Ports: portsIn(firstHostPort)}}); err != nil {
+	if err := stacks[1].save(&record{ID: "a", Cluster: clusterRecord{Ports: portsIn(firstHostPort)}}); err != nil {
 		t.Fatal(err)
 	}
 	inUse, err := stacks[0].portCheck(t.Context(), nil, false)

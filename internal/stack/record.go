@@ -13,13 +13,18 @@ import (
 
 // A stack's files. docs/design.md describes them.
 const (
-	recordFile        = "stack.json"
-	baselineFile      = "baseline.json"
-	kcpKeysFile       = "kcp-keys.json"
-	seedsFile         = "seeds.json"
-	mergesFile        = "merges.json"
-	kubeconfigFile    = "kubeconfig"
-	kcpKubeconfigFile = "kcp.kubeconfig"
+	recordFile           = "stack.json"
+	baselineFile         = "baseline.json"
+	kcpKeysFile          = "kcp-keys.json"
+	seedsFile            = "seeds.json"
+	sourcesFile          = "sources.json"
+	backupNoteFile       = "backup.json"
+	failureFile          = "last-failure.txt"
+	createLogFile        = "create.log"
+	rejectedCorefileFile = "Corefile.rejected"
+	mergesFile           = "merges.json"
+	kubeconfigFile       = "kubeconfig"
+	kcpKubeconfigFile    = "kcp.kubeconfig"
 )
 
 // phase is how far the last up got.
@@ -31,7 +36,12 @@ const (
 	// The cluster exists, and the profile has not passed its checks yet.
 	installing phase = "installing"
 	installed  phase = "installed"
+	// A down has begun to delete the nodes.
+	removing phase = "removing"
 )
+
+// hasCluster is false where what is in the engine can only be deleted.
+func (p phase) hasCluster() bool { return p != creating && p != removing }
 
 // record is what devstack remembers of a stack. It is saved before the change that it describes, so that an
 // interrupted up has made nothing that the next up or down does not know of.
@@ -47,8 +57,13 @@ type record struct {
 	// Exposed has the spare ports that are in use, by variable.
 	Exposed   map[string][]component.Port `json:"exposed,omitempty"`
 	Workloads map[string]workload.Record  `json:"workloads,omitempty"`
-	Etcd      etcdRecord                  `json:"etcd,omitzero"`
-	KCP       kcpRecord                   `json:"kcp,omitzero"`
+	// Images has the fingerprint of each that up has loaded.
+	Images map[string]string `json:"images,omitempty"`
+	// Untouched means that no workload has gone into the cluster yet, and its baseline is still to be taken.
+	Untouched bool           `json:"untouched,omitempty"`
+	Corefile  corefileRecord `json:"corefile,omitzero"`
+	Etcd      etcdRecord     `json:"etcd,omitzero"`
+	KCP       kcpRecord      `json:"kcp,omitzero"`
 }
 
 // clusterRecord is what only a new cluster can change.
@@ -64,8 +79,11 @@ type clusterRecord struct {
 // record returns nil if the stack has none.
 func (s Stack) record() (*record, error) {
 	r, err := state.Load[record](s.dir, recordFile)
+	if r != nil && r.ID == "" {
+		r, err = nil, fmt.Errorf("%s: %w", s.dir.Path(recordFile), state.ErrDamaged)
+	}
 	if errors.Is(err, state.ErrDamaged) {
-		return nil, fmt.Errorf("%w; %s removes the stack, and up makes it again", err, s.command("down"))
+		return nil, fmt.Errorf("%w; %s rebuilds it from the cluster if that has a copy, and else %s removes the stack", err, s.command("up"), s.command("down"))
 	}
 	if r != nil {
 		s.mask.Add(r.Given.Variables)
@@ -81,7 +99,7 @@ func (s Stack) createdRecord() (*record, error) {
 		return nil, err
 	case r == nil:
 		return nil, fmt.Errorf("there is no stack %s; %s makes it, and `devstack list` shows the others", s.name, s.command("up"))
-	case r.Phase == creating:
+	case !r.Phase.hasCluster():
 		return nil, fmt.Errorf("stack %s has no cluster yet; %s makes it", s.name, s.command("up"))
 	}
 	return r, nil

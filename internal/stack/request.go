@@ -47,6 +47,10 @@ func (s Stack) resolve(ctx context.Context, request UpRequest, previous *record)
 	case len(input.Profiles) > 0:
 	case previous == nil:
 		input.Profiles = []string{"default"}
+	case previous.Given.Unsourced && len(input.Set) > 0:
+		return declaration{}, s.needsProfile("--set")
+	case previous.Given.Unsourced:
+		return s.storedDeclaration(previous)
 	case len(input.Set) == 0 && slices.ContainsFunc(previous.Given.Files, isGone):
 		s.report.Notef("A profile file of stack %s is gone; using what it said last", s.name)
 		return s.render(ctx, previous.Given, nil)
@@ -58,6 +62,10 @@ func (s Stack) resolve(ctx context.Context, request UpRequest, previous *record)
 		}
 	}
 	return s.read(ctx, request, input)
+}
+
+func (s Stack) needsProfile(what string) error {
+	return refuse("the files of stack %s were rebuilt from its cluster, without those that its profile names, so %s needs --profile", s.name, what)
 }
 
 func (h Host) read(ctx context.Context, request UpRequest, input profile.Input) (declaration, error) {
@@ -96,6 +104,11 @@ func (s Stack) checkSameProject(previous *record, given profile.Loaded) error {
 		file, _ := filepath.EvalSymlinks(source)
 		return !filepath.IsAbs(source) || slices.Contains(given.Files, file) || slices.Contains(given.Input.Profiles, source)
 	})
+	for _, project := range previous.Given.Projects {
+		if !given.Unsourced && !slices.ContainsFunc(slices.Concat(given.Files, given.Input.Profiles), func(path string) bool { return profile.PathDigest(path) == project }) {
+			dropped = append(dropped, "another profile file")
+		}
+	}
 	if len(dropped) == 0 {
 		return nil
 	}

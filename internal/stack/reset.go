@@ -15,6 +15,8 @@ import (
 type ResetResult struct {
 	Status      Status
 	Wiped, Kept []string
+	// Removed and Restored are objects, and are nil unless the request was for the cluster.
+	Removed, Restored []string
 }
 
 // ResetRequest is what a user asks of reset.
@@ -23,18 +25,38 @@ type ResetRequest struct {
 	Components []string
 	// InPlace wipes etcd through its API, and nothing else.
 	InPlace bool
+	// Cluster also removes the strays and restores the declared objects.
+	Cluster bool
 	// DryRun only says what would be wiped.
 	DryRun bool
 }
 
 // Reset wipes data back to the seeds, and returns once every check passes again.
-func (s Stack) Reset(ctx context.Context, request ResetRequest) (ResetResult, error) {
-	r, unlock, err := s.openLocked(ctx)
+func (s Stack) Reset(ctx context.Context, request ResetRequest) (result ResetResult, err error) {
+	if request.Cluster && len(request.Components) > 0 {
+		return result, refuse("--cluster resets every component; leave out %s, or the flag", request.Components[0])
+	}
+	unlock, err := s.lockAndRecover(ctx)
+	if err != nil {
+		return result, err
+	}
+	defer unlock()
+	if request.Cluster {
+		result, err = s.resetCluster(ctx, request.DryRun)
+	} else {
+		result, err = s.resetData(ctx, request)
+	}
+	if !request.DryRun && (err != nil || result.Status.State == Ready) {
+		s.noteOutcome(ctx, err)
+	}
+	return result, err
+}
+
+func (s Stack) resetData(ctx context.Context, request ResetRequest) (ResetResult, error) {
+	r, err := s.Open(ctx)
 	if err != nil {
 		return ResetResult{}, err
 	}
-	defer unlock()
-
 	choose, reset := r.toWipe, r.resetPods
 	if request.InPlace {
 		choose, reset = r.toWipeInPlace, r.resetInPlace
@@ -51,6 +73,7 @@ func (s Stack) Reset(ctx context.Context, request ResetRequest) (ResetResult, er
 	if _, err := r.seeds(); err != nil {
 		return ResetResult{}, err
 	}
+	defer r.backUp(ctx)
 	if err := reset(ctx, wipe); err != nil {
 		return ResetResult{}, fmt.Errorf("%w\nIf something of the stack's was changed or deleted, %s restores it", err, s.command("up"))
 	}

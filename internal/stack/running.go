@@ -38,6 +38,8 @@ type builtIn interface {
 type Running struct {
 	Stack
 	rec *record
+	// nodes are as they were when the command began.
+	nodes kind.Cluster
 	// saving guards rec while components are being installed.
 	saving    sync.Mutex
 	kube      *kube.Client
@@ -50,28 +52,40 @@ type Running struct {
 	workspaces map[string]*workload.Workspace
 	// needs has what each component and workspace waits for.
 	needs map[string][]string
-	// stored is what this up keeps of etcd's seeds.
-	stored storedSeeds
+	// stored and snapshot are what an installation keeps of etcd's seeds and of the workloads.
+	stored   storedSeeds
+	snapshot workload.Snapshot
 	// earlier has the objects of the workloads as they were before this up.
 	earlier kube.Workload
 }
 
 // Open returns the stack if it runs. It asks the engine first: a stopped stack's ports may be somebody else's by now.
 func (s Stack) Open(ctx context.Context) (*Running, error) {
-	rec, err := s.createdRecord()
+	rec, cluster, err := s.find(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := s.engine.Find(ctx, s.name)
-	switch {
-	case err != nil:
-		return nil, err
-	case cluster.StackID != rec.ID:
-		return nil, fmt.Errorf("the cluster of stack %s is not in this engine; if it was deleted, %s makes it again", s.name, s.command("up"))
-	case !cluster.ControlPlaneRuns():
+	if !cluster.ControlPlaneRuns() {
 		return nil, fmt.Errorf("stack %s is stopped; %s resumes it", s.name, s.command("up"))
 	}
-	return s.connect(rec)
+	r, err := s.connect(rec)
+	if err == nil {
+		r.nodes = cluster
+	}
+	return r, err
+}
+
+// find returns the stack's record, and the cluster that it is of.
+func (s Stack) find(ctx context.Context) (*record, kind.Cluster, error) {
+	rec, err := s.createdRecord()
+	if err != nil {
+		return nil, kind.Cluster{}, err
+	}
+	cluster, err := s.engine.Find(ctx, s.name)
+	if err == nil && cluster.StackID != rec.ID {
+		err = fmt.Errorf("the cluster of stack %s is not in this engine; if it was deleted, %s makes it again", s.name, s.command("up"))
+	}
+	return rec, cluster, err
 }
 
 // connect reads the stack's files and contacts nothing.
@@ -168,15 +182,20 @@ func (r *Running) parts() []part {
 	return all
 }
 
+func (r *Running) partNames() (names []string) {
+	for _, p := range r.parts() {
+		names = append(names, p.Name())
+	}
+	return names
+}
+
 func (r *Running) part(name string) (part, error) {
-	var names []string
 	for _, p := range r.parts() {
 		if p.Name() == name {
 			return p, nil
 		}
-		names = append(names, p.Name())
 	}
-	return nil, refuse("stack %s has no component %q; it has %s", r.name, name, strings.Join(names, ", "))
+	return nil, refuse("stack %s has no component %q; it has %s", r.name, name, strings.Join(r.partNames(), ", "))
 }
 
 // Components names the components of a stack from its files alone.
@@ -189,9 +208,5 @@ func (s Stack) Components() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	for _, p := range r.parts() {
-		names = append(names, p.Name())
-	}
-	return names, nil
+	return r.partNames(), nil
 }

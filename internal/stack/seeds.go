@@ -92,15 +92,9 @@ func (h Host) warn(messages []string) {
 // seeds returns those of the profile in the record.
 func (r *Running) seeds() (component.Seeds, error) {
 	p := r.rec.Given.Profile
-	stored, err := state.Load[storedSeeds](r.dir, seedsFile)
-	if stored == nil && err == nil && p.Etcd.NamesFiles() {
-		err = fmt.Errorf("%s is missing", r.dir.Path(seedsFile))
-	}
+	stored, err := r.storedSeeds(p)
 	if err != nil {
 		return component.Seeds{}, fmt.Errorf("%w; %s reads the seeds again", err, r.command("up"))
-	}
-	if stored == nil {
-		stored = &storedSeeds{}
 	}
 	return stored.with(p), nil
 }

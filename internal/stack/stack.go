@@ -18,11 +18,13 @@ type Host struct {
 	engine kind.Engine
 	report progress.Reporter
 	mask   *secret.Mask
+	// caller is the command that is running, for others that wait for it.
+	caller string
 }
 
 // NewHost returns a Host without touching anything. It tells mask of the variables in each profile that it meets.
-func NewHost(home state.Home, report progress.Reporter, mask *secret.Mask) Host {
-	return Host{home: home, engine: kind.NewEngine(report), report: report, mask: mask}
+func NewHost(home state.Home, caller string, report progress.Reporter, mask *secret.Mask) Host {
+	return Host{home: home, engine: kind.NewEngine(report), report: report, mask: mask, caller: caller}
 }
 
 // Stack is one stack, which need not exist.
@@ -51,7 +53,9 @@ func (r Refusal) Unwrap() error { return r.error }
 func refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
 
 func (s Stack) lock(ctx context.Context) (unlock func(), err error) {
-	return s.home.Lock(ctx, s.name, func() { s.report.Notef("Waiting for another devstack command on stack %s", s.name) })
+	return s.home.Lock(ctx, s.name, s.caller, func(holder string) {
+		s.report.Notef("Waiting for another devstack command on stack %s: %s", s.name, holder)
+	})
 }
 
 // command spells out a devstack command for a message. It names the stack, since the default depends on the folder.

@@ -92,9 +92,11 @@ func (s Stack) status(ctx context.Context, cluster kind.Cluster) (Status, error)
 			status.Message = "the kind cluster of this name was not made by devstack"
 		}
 	case cluster.StackID != "" && (rec == nil || rec.ID != cluster.StackID):
-		status.Message = fmt.Sprintf("its cluster is there, but its files are not in %s", s.home)
+		status.Message = fmt.Sprintf("its cluster is there, but its files are not in %s; if they were, %s rebuilds them", s.home, s.command("up"))
 	case rec.Phase == creating:
 		status.Message = "its cluster is being made, or an up was cut short; " + s.command("up") + " finishes the job"
+	case rec.Phase == removing:
+		status.Message = "it is being removed, or a down was cut short; " + s.command("down") + " finishes the job"
 	case cluster.StackID == "":
 		status.Message = "its cluster is not in this engine; " + s.command("up") + " makes it again"
 	default:
@@ -176,9 +178,11 @@ func (r *Running) findFaults(ctx context.Context, cluster kind.Cluster) (nodeErr
 	}
 	for _, name := range r.cluster.Nodes {
 		// Kubernetes takes most of a minute to notice a node that has stopped.
-		var stopped error
-		if !slices.ContainsFunc(cluster.Nodes, func(n kind.Node) bool { return n.Name == name && n.Running() }) {
-			stopped = errors.New("its container is not running")
+		stopped := errors.New("its container is gone")
+		if i := slices.IndexFunc(cluster.Nodes, func(n kind.Node) bool { return n.Name == name }); i >= 0 {
+			if stopped = nil; !cluster.Nodes[i].Running() {
+				stopped = errors.New(cluster.Nodes[i].Describe())
+			}
 		}
 		nodeErrs = append(nodeErrs, cmp.Or(stopped, unreachable, problems[name]))
 	}
@@ -204,5 +208,8 @@ func (r *Running) probe(ctx context.Context, p part) error {
 	if err := r.kube.Ready(ctx, p.Workload()); err != nil {
 		return err
 	}
-	return r.withSeeds(p, p.Probe)(ctx)
+	if err := r.withSeeds(p, p.Probe)(ctx); err != nil || p.Name() != component.DNSName {
+		return err
+	}
+	return r.checkCorefile(ctx)
 }

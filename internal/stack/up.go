@@ -3,24 +3,21 @@ package stack
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
-	"devstack/internal/await"
 	"devstack/internal/component"
 	"devstack/internal/kind"
-	"devstack/internal/kube"
 	"devstack/internal/profile"
-	"devstack/internal/progress"
+	"devstack/internal/state"
 )
 
 // Up creates, resumes or converges the stack, and returns once every check has passed.
-func (s Stack) Up(ctx context.Context, request UpRequest) (Status, error) {
-	unlock, err := s.lock(ctx)
+func (s Stack) Up(ctx context.Context, request UpRequest) (status Status, err error) {
+	unlock, err := s.lockAndRecover(ctx)
 	if err != nil {
 		return Status{}, err
 	}
 	defer unlock()
+	defer func() { s.noteOutcome(ctx, err) }()
 
 	in, err := s.consider(ctx, request)
 	if err != nil {
@@ -39,7 +36,7 @@ func (s Stack) Up(ctx context.Context, request UpRequest) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	if err := running.install(ctx, in.set); err != nil {
+	if err := running.install(ctx, in.set, nil); err != nil {
 		return Status{}, err
 	}
 	return running.checkedStatus(ctx), nil
@@ -57,7 +54,7 @@ type intent struct {
 }
 
 func (s Stack) consider(ctx context.Context, request UpRequest) (in intent, err error) {
-	if in.previous, err = s.record(); err != nil {
+	if in.previous, err = s.record(); err != nil && !errors.Is(err, state.ErrDamaged) {
 		return in, err
 	}
 	if in.declaration, err = s.resolve(ctx, request, in.previous); err != nil {
@@ -68,6 +65,9 @@ func (s Stack) consider(ctx context.Context, request UpRequest) (in intent, err 
 	}
 	if in.keep, err = s.admit(request, in.given, in.previous, in.cluster); err != nil {
 		return in, err
+	}
+	if !in.keep && in.given.Unsourced {
+		return in, s.needsProfile("a new cluster")
 	}
 	in.reach, err = chooseReach(ctx, in)
 	return in, err
@@ -84,75 +84,37 @@ func (s Stack) admit(request UpRequest, given profile.Loaded, previous *record, 
 		if request.Recreate {
 			return false, nil
 		}
-		return false, refuse("devstack made cluster %s, but its files are not in %s; set DEVSTACK_HOME to where they are, "+
+		return false, refuse("devstack made cluster %s, but its files are not in %s, and it has no copy of files that were; set DEVSTACK_HOME to where they are, "+
 			"choose another --name, or add --recreate to replace the cluster", s.name, s.home)
 	}
-	if !request.Yes {
+	if !request.Yes && previous.Phase != removing {
 		if err := s.checkSameProject(previous, given); err != nil {
 			return false, err
 		}
 	}
-	if request.Recreate || previous.Phase == creating {
+	if request.Recreate || !previous.Phase.hasCluster() {
 		return false, nil
 	}
 	for _, name := range kind.NodeNames(s.name, previous.Cluster.Workers) {
-		if !slices.ContainsFunc(cluster.Nodes, func(n kind.Node) bool { return n.Name == name }) {
+		if !cluster.Has(name) {
 			return false, refuse("the container of node %s is gone, and kind cannot add one; add --recreate to replace the cluster", name)
 		}
 	}
 	if given.Profile.Cluster.Image == "" && request.NodeImage != "" && request.NodeImage != previous.Cluster.Image {
 		s.report.Notef("The cluster stays on %s; --recreate would make one from %s", previous.Cluster.Image, request.NodeImage)
 	}
+	if given.Unsourced {
+		return true, nil // it is the cluster's own, less its paths
+	}
 	return true, s.checkSameCluster(previous.Cluster, given.Profile)
-}
-
-// resume returns once the nodes run and the API server answers through the stack's kubeconfig.
-func (s Stack) resume(ctx context.Context) (kind.Cluster, error) {
-	cluster, err := s.engine.Find(ctx, s.name)
-	if err != nil {
-		return cluster, err
-	}
-	work := func() error {
-		if cluster, err = s.engine.Boot(ctx, cluster); err != nil {
-			return err
-		}
-		client, err := s.mendKubeconfig(ctx, cluster)
-		if err != nil {
-			return err
-		}
-		if err := await.Poll(ctx, func() error { return client.Readyz(ctx) }); err != nil {
-			return fmt.Errorf("%w\nThe engine must publish ports on this machine; if it does, --recreate replaces the cluster", err)
-		}
-		return nil
-	}
-	if len(cluster.Stopped()) > 0 {
-		err = progress.Step(s.report, "Resume the cluster", work)
-	} else {
-		err = work()
-	}
-	return cluster, err
-}
-
-// mendKubeconfig writes the stack's kubeconfig again if it has lost the cluster's context. Other edits, such as a
-// default namespace, are the user's and stay.
-func (s Stack) mendKubeconfig(ctx context.Context, cluster kind.Cluster) (*kube.Client, error) {
-	if content, err := s.readFile(kubeconfigFile); err == nil {
-		if client, err := kube.NewClient(content, s.contextName(false)); err == nil {
-			return client, nil
-		}
-	}
-	content, err := s.engine.Kubeconfig(ctx, cluster)
-	if err != nil {
-		return nil, err
-	}
-	client, err := kube.NewClient(content, s.contextName(false))
-	return client, errors.Join(err, s.dir.Write(kubeconfigFile, content))
 }
 
 // adopt makes the given profile the stack's, once all that could turn it down has passed. Until then a running stack
 // and its record are as they were.
 func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, error) {
 	before, p := rec.Given.Profile, in.given.Profile
+	// An earlier devstack did not note it, and had deployed no workload before its baseline either.
+	rec.Untouched = rec.Untouched || rec.Phase == installing && rec.Corefile.Fresh == "" && isGone(s.dir.Path(baselineFile))
 	rec.Given = in.given
 	rec.Exposed, _ = rec.Cluster.Ports.assign(p, rec.Exposed)
 	if asJSON(before) != asJSON(p) {
@@ -170,7 +132,7 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 	if err := r.checkEtcdAddress(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.tryCorefile(ctx, in); err != nil {
+	if err := r.vetCorefile(ctx, in); err != nil {
 		return nil, err
 	}
 	if r.stored, err = s.nextSeeds(before, in); err != nil {
@@ -179,7 +141,14 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 	if !p.Etcd.Enabled {
 		rec.Etcd = etcdRecord{}
 	}
-	load := s.imageLoader(func(ctx context.Context, image string) (string, error) { return s.engine.Load(ctx, in.cluster, image) })
+	r.nodes, r.snapshot, rec.Images = in.cluster, in.set.Snapshot(), map[string]string{}
+	load := s.imageLoader(func(ctx context.Context, image string) (string, error) {
+		fingerprint, err := s.engine.Load(ctx, in.cluster, image)
+		r.saving.Lock()
+		defer r.saving.Unlock()
+		rec.Images[image] = fingerprint
+		return fingerprint, err
+	})
 	loaded, err := load(ctx, neededImages(p, in.set))
 	if err != nil {
 		return nil, err
@@ -195,23 +164,6 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 		s.report.Notef("kcp's image, settings or published URL have changed, so its pod is replaced and its data goes")
 	}
 	return r, nil
-}
-
-func (r *Running) tryCorefile(ctx context.Context, in intent) error {
-	if r.dns.Config.Corefile == "" {
-		return nil
-	}
-	if outdated, err := r.dns.Outdated(ctx); !outdated {
-		return err
-	}
-	err := progress.Step(r.report, "Try dns.corefile", func() error { return r.dns.Try(ctx) })
-	if _, rejected := errors.AsType[component.RejectedError](err); !rejected {
-		return err
-	}
-	if err = fmt.Errorf("%s: dns.corefile: %w", in.given.Where("dns.corefile"), err); in.keep {
-		return Refusal{err}
-	}
-	return err
 }
 
 func (r *Running) checkEtcdAddress(ctx context.Context) error {

@@ -46,36 +46,46 @@ type document[T any] struct {
 	Data          T   `json:"data"`
 }
 
-// Save writes data as a versioned JSON document.
-func Save[T any](d Dir, file string, data T) error {
+// Encode makes a versioned JSON document.
+func Encode[T any](data T) ([]byte, error) {
 	content, err := json.MarshalIndent(document[T]{formatVersion, data}, "", "  ")
+	return append(content, '\n'), err
+}
+
+// Decode reads what Encode made. source is for its errors.
+func Decode[T any](source string, content []byte) (*T, error) {
+	var doc document[json.RawMessage]
+	err := json.Unmarshal(content, &doc)
+	if err == nil && doc.FormatVersion > formatVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this devstack reads up to %d; upgrade devstack",
+			source, doc.FormatVersion, formatVersion)
+	}
+	var data *T
+	if err != nil || doc.FormatVersion < 1 || json.Unmarshal(doc.Data, &data) != nil || data == nil {
+		return nil, fmt.Errorf("%s: %w", source, ErrDamaged)
+	}
+	return data, nil
+}
+
+// Save writes data as a document.
+func Save[T any](d Dir, file string, data T) error {
+	content, err := Encode(data)
 	if err != nil {
 		return err
 	}
-	return d.Write(file, append(content, '\n'))
+	return d.Write(file, content)
 }
 
 // Load reads what Save wrote. It returns nil if there is no such file.
 func Load[T any](d Dir, file string) (*T, error) {
-	path := d.Path(file)
-	content, err := os.ReadFile(path)
+	content, err := os.ReadFile(d.Path(file))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	var doc document[json.RawMessage]
-	err = json.Unmarshal(content, &doc)
-	if err == nil && doc.FormatVersion > formatVersion {
-		return nil, fmt.Errorf("%s has format version %d, and this devstack reads up to %d; upgrade devstack",
-			path, doc.FormatVersion, formatVersion)
-	}
-	var data *T
-	if err != nil || doc.FormatVersion < 1 || json.Unmarshal(doc.Data, &data) != nil || data == nil {
-		return nil, fmt.Errorf("%s: %w", path, ErrDamaged)
-	}
-	return data, nil
+	return Decode[T](d.Path(file), content)
 }
 
 // WriteAtomically gives readers the old content or the new, never a part. Equal content is left untouched.

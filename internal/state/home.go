@@ -42,3 +42,16 @@ func (h Home) Holds(path string) bool {
 	absolute, err := filepath.Abs(path)
 	return err == nil && filepath.Dir(filepath.Dir(absolute)) == h.stacks()
 }
+
+// CheckWritable tries to write into the home, or into the nearest folder above it that exists.
+func (h Home) CheckWritable() error {
+	for folder := h.stacks(); ; folder = filepath.Dir(folder) {
+		file, err := os.CreateTemp(folder, ".devstack-")
+		if err == nil {
+			return errors.Join(file.Close(), os.Remove(file.Name()))
+		}
+		if !errors.Is(err, fs.ErrNotExist) || folder == filepath.Dir(folder) {
+			return err
+		}
+	}
+}

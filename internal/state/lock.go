@@ -16,26 +16,44 @@ import (
 const lockRetryDelay = 50 * time.Millisecond
 
 // Lock keeps other processes from taking the lock of this name until unlock is called or this process ends.
-// It calls waiting once if it has to wait.
-func (h Home) Lock(ctx context.Context, name string, waiting func()) (unlock func(), err error) {
-	path := filepath.Join(h.stacks(), "."+name+".lock")
-	for told := false; ; {
+// If it has to wait, it calls waiting once, with what the holder said of itself, as this process does with caller.
+func (h Home) Lock(ctx context.Context, name, caller string, waiting func(holder string)) (unlock func(), err error) {
+	path := h.lockPath(name)
+	for tries := 0; ; {
 		lock, err := tryLock(path)
 		if err != nil {
 			return nil, fmt.Errorf("locking %s: %w; DEVSTACK_HOME must be a folder that you can write to", path, err)
 		}
 		if lock != nil {
+			_ = os.WriteFile(path, fmt.Appendf(nil, "`%s`, process %d", caller, os.Getpid()), fileMode) // it is only for messages
 			return func() { release(lock) }, nil
 		}
-		if !told {
-			told = true
-			waiting()
+		// At the second try, by which a holder that has just come has written.
+		if tries++; tries == 2 {
+			waiting(holder(path))
 		}
 		select {
 		case <-ctx.Done():
-			return nil, fmt.Errorf("another devstack command still holds %s: %w", path, context.Cause(ctx))
+			return nil, fmt.Errorf("%s still holds %s: %w", holder(path), path, context.Cause(ctx))
 		case <-time.After(lockRetryDelay):
 		}
+	}
+}
+
+func (h Home) lockPath(name string) string { return filepath.Join(h.stacks(), "."+name+".lock") }
+
+// holder is vague on Windows, where a locked file cannot be read.
+func holder(path string) string {
+	if said, _ := os.ReadFile(path); len(said) > 0 {
+		return string(said)
+	}
+	return "a process that does not say which"
+}
+
+// Sweep removes the file of a lock that nobody holds.
+func (h Home) Sweep(name string) {
+	if lock, _ := tryLock(h.lockPath(name)); lock != nil {
+		release(lock)
 	}
 }
 

@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -48,7 +49,7 @@ func TestLockHasOneHolderAndLeavesNothing(t *testing.T) {
 	for range 8 {
 		group.Go(func() {
 			for range 200 {
-				unlock, err := home.Lock(t.Context(), "a", func() {})
+				unlock, err := home.Lock(t.Context(), "a", "test", func(string) {})
 				if err != nil {
 					t.Error(err)
 					return
@@ -70,14 +71,16 @@ func TestLockHasOneHolderAndLeavesNothing(t *testing.T) {
 
 func TestWaitingForALockEndsWithTheContext(t *testing.T) {
 	home := Home(t.TempDir())
-	unlock, err := home.Lock(t.Context(), "a", func() { t.Error("a free lock made it wait") })
+	unlock, err := home.Lock(t.Context(), "a", "devstack up", func(string) { t.Error("a free lock made it wait") })
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer unlock()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	if _, err := home.Lock(ctx, "a", cancel); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
+	var holder string
+	_, err = home.Lock(ctx, "a", "devstack reset", func(said string) { holder = said; cancel() })
+	if !errors.Is(err, context.Canceled) || holder != fmt.Sprint("`devstack up`, process ", os.Getpid()) {
+		t.Errorf("got %v, after waiting for %s", err, holder)
 	}
 }

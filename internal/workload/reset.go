@@ -26,13 +26,6 @@ func (w *Workload) servesAPI() bool {
 	return slices.ContainsFunc(w.record.Objects, kube.Ref.ExtendsAPI)
 }
 
-func (w *Workload) fieldManager() string {
-	if w.spec.Helm != nil {
-		return helm.FieldManager
-	}
-	return kube.FieldManager
-}
-
 // Wipeable reports whether the workload has pods that a reset would delete.
 func (w *Workload) Wipeable(ctx context.Context) (bool, error) {
 	if own, err := w.kube.HasOwnPods(ctx, w.Workload()); own || err != nil {
@@ -84,10 +77,7 @@ func (w *Workload) Restart(ctx context.Context) error {
 // reinstall is Wipe in a workspace. It goes by the record, and so reads no file.
 func (w *Workload) reinstall(ctx context.Context) error {
 	if w.declared == nil {
-		w.declared = &Declared{Name: w.name, spec: w.spec, release: w.record.Source.Release}
-		for _, o := range w.record.Source.Objects {
-			w.declared.objects = append(w.declared.objects, manifest.Object{Unstructured: o})
-		}
+		w.declared = &Declared{Name: w.name, spec: w.spec, release: w.record.Source.Release, objects: placeless(w.record.Source.Objects)}
 		w.load = func(context.Context, []manifest.Image) (map[string]string, error) { return nil, nil }
 	}
 	return w.Start(ctx)
@@ -98,6 +88,11 @@ func (w *Workload) Wipe(ctx context.Context) error {
 	if w.InWorkspace() {
 		return w.reinstall(ctx)
 	}
+	return w.startAgain(ctx, w.record.Runs)
+}
+
+// startAgain applies the objects where a first installation would, between the hooks.
+func (w *Workload) startAgain(ctx context.Context, objects []kube.Object) error {
 	if err := w.Evict(ctx); err != nil {
 		return err
 	}
@@ -108,7 +103,7 @@ func (w *Workload) Wipe(ctx context.Context) error {
 		return err
 	}
 	err := w.kube.Guard(ctx, w.Workload(), func(ctx context.Context) error {
-		if err := w.kube.Apply(ctx, w.fieldManager(), w.record.Runs...); err != nil {
+		if err := w.kube.Apply(ctx, w.fieldManager(), objects...); err != nil {
 			return err
 		}
 		return w.runHooks(ctx, w.record.PostInstall)

@@ -196,3 +196,24 @@ func BenchmarkLostPod(b *testing.B) {
 	b.ReportMetric(slices.Max(run.samples["by-hand-s"]), "by-hand-max-s")
 	b.ReportMetric(run.median("in-place-s")/run.median("reset-s"), "in-place/reset")
 }
+
+// BenchmarkWaysBack compares a reset --cluster that has a stray namespace with a pod to remove, and a stop and up, with
+// a down and up.
+func BenchmarkWaysBack(b *testing.B) {
+	run := newBench(b)
+	run.measure("", "up")
+	const strays = `kubectl create namespace stray && kubectl create clusterrole stray --verb get --resource pods &&
+kubectl -n stray create deployment stray --image "$(kubectl -n devstack get pod etcd-0 -o jsonpath='{.spec.containers[0].image}')" -- etcd --data-dir /tmp/etcd &&
+kubectl -n stray rollout status deployment stray`
+	for b.Loop() {
+		run.measure("", "exec", "--", "sh", "-c", strays)
+		run.measure("cluster", "reset", "--cluster")
+		run.measure("stop", "stop")
+		run.measure("resume", "up")
+		run.measure("down", "down")
+		run.measure("up", "up")
+	}
+	run.report("cluster-s", "stop-s", "resume-s", "down-s", "up-s")
+	b.ReportMetric(run.median("cluster-s")/(run.median("down-s")+run.median("up-s")), "cluster/down+up")
+	b.ReportMetric(run.median("resume-s")/run.median("up-s"), "resume/up")
+}

@@ -5,9 +5,12 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,6 +32,11 @@ func TestAnotherToolsClusterIsLeftAlone(t *testing.T) {
 		s.exits(t, 2, words("up"), "devstack did not make it", "--name")
 		s.exits(t, 2, words("up --recreate --yes"), "devstack did not make it")
 		s.exits(t, 1, words("reset"), "there is no stack")
+		s.exits(t, 1, words("stop"), "there is no stack")
+		s.exits(t, 1, words("reset --cluster"), "there is no stack")
+		if files := s.dump(t); len(files) != 3 {
+			t.Errorf("the dump has %v", slices.Collect(maps.Keys(files)))
+		}
 		s.exits(t, 0, words("down"), "left alone")
 		s.wantState(t, "absent")
 		if slices.ContainsFunc(decode[[]status](t, s.ok(t, "list", "-o", "json")), func(other status) bool { return other.Name == s.name }) {
@@ -63,9 +71,21 @@ func TestUnfinishedCreation(t *testing.T) {
 	step.do("a node that dies shows its last words", func(t *testing.T) {
 		image := unique("e2e-not-a-node")
 		scriptImage(t, image, "echo no systemd here; exit 1")
-		s.exits(t, 1, words("up --set cluster.image="+image), "did not finish creating", "no systemd here")
+		s.exits(t, 1, words("up --set cluster.image="+image), "did not finish creating", "no systemd here", "create.log")
 		s.wantState(t, "partial")
+		files := s.dump(t)
+		wantPhrases(t, files["create.log"], "no systemd here")
+		wantPhrases(t, files["summary.txt"], "Likely cause: devstack up failed at", "no systemd here")
 		s.downLeavesNothing(t)
+	})
+
+	step.do("a range that the nodes are in is refused", func(t *testing.T) {
+		subnet := strings.Fields(docker(t, "network", "inspect", "kind", "--format", "{{range .IPAM.Config}}{{.Subnet}} {{end}}"))
+		overlap := "cluster.serviceSubnet=" + subnet[slices.IndexFunc(subnet, func(text string) bool { return !strings.Contains(text, ":") })]
+		s.exits(t, 2, words("up --set", overlap), "the network of kind's nodes", "Fix: set cluster.serviceSubnet")
+		wantPhrases(t, s.exits(t, 1, words("doctor --set", overlap)).stdout, "failure", "Fix: set cluster.serviceSubnet")
+		wantPhrases(t, s.ok(t, "doctor"), words("engine permissions cgroups inotify memory disk ports subnets proxy")...)
+		s.wantNothingLeft(t)
 	})
 
 	step.do("an image that cannot be had leaves nothing", func(t *testing.T) {
@@ -122,6 +142,26 @@ func TestChosenAddressesOnTwoNodes(t *testing.T) {
 		if nodes := s.wantState(t, "degraded").Nodes; !nodes[0].Ready || nodes[1].Ready {
 			t.Errorf("the nodes are %+v", nodes)
 		}
+	})
+
+	step.do("the nodes resume at other addresses", func(t *testing.T) {
+		addressOf := func(container string) netip.Addr {
+			return netip.MustParseAddr(docker(t, "inspect", "--format", "{{.NetworkSettings.Networks.kind.IPAddress}}", container))
+		}
+		address := addressOf(s.controlPlane())
+		s.ok(t, "stop")
+		// The engine gives out the lowest that is free.
+		for taken := (netip.Addr{}); taken.Less(address); {
+			id := docker(t, "run", "--detach", "--network", "kind", pulled(t, toolsImage(t)), "sleep", "600")
+			t.Cleanup(func() { docker(t, "rm", "--force", id) })
+			taken = addressOf(id)
+		}
+		s.exits(t, 0, words("up"), "Resume")
+		if addressOf(s.controlPlane()) == address {
+			t.Fatal("the address is the same, so this test would prove nothing")
+		}
+		s.wantAddressesInPod(t, worker, map[string]string{"theirs.devstack.test": "192.0.2.7"})
+		s.etcdctlInPod(t, worker, "get", "/")
 	})
 
 	step.do("recreate makes the new cluster on the same ports", func(t *testing.T) {

@@ -216,5 +216,5 @@ func (s *stack) testTurns(t *testing.T) {
 	if errs != [2]error{} {
 		t.Fatalf("%v\n%s", errs, outputs)
 	}
-	wantPhrases(t, string(outputs[0])+string(outputs[1]), "Waiting for another devstack command")
+	wantPhrases(t, string(outputs[0])+string(outputs[1]), "Waiting for another devstack command", "`devstack reset`, process ")
 }

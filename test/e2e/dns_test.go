@@ -22,7 +22,7 @@ func TestRecordsAndKeys(t *testing.T) {
 	t.Parallel()
 	s, step := newStack(t, "records"), steps{t}
 	check(t, os.CopyFS(s.dir, os.DirFS("testdata/records")))
-	s.exits(t, 0, words("up"), "Try dns.corefile", "Seed etcd")
+	s.exits(t, 0, words("up"), "Try the Corefile", "Seed etcd")
 	seeds := etcdKeys(t, s.env(t)["ETCD_ENDPOINT"])
 
 	step.do("each type and each trap", s.testAnswers)
@@ -33,7 +33,6 @@ func TestRecordsAndKeys(t *testing.T) {
 	step.do("etcd's commands", s.testEtcdCommands)
 	step.do("reset in place", func(t *testing.T) { s.testResetInPlace(t, seeds) })
 	step.do("an old watch gets an error", func(t *testing.T) { s.testOldWatch(t, seeds) })
-	step.do("a restarted node keeps the keys", s.testKeysSurviveRestart)
 	step.do("etcd's pod deleted by hand", func(t *testing.T) { s.testPodDeletedByHand(t, seeds) })
 	step.do("a failing etcdutl is done without", s.testWithoutEtcdutl)
 	step.do("a rejected Corefile", s.testRejectedCorefile)

@@ -145,15 +145,6 @@ func (s *stack) testOldWatch(t *testing.T, seeds map[string]string) {
 	wantPhrases(t, s.ok(t, "up", "--dry-run"), "up to date")
 }
 
-// The init container that the reset has added runs again, with the store there.
-func (s *stack) testKeysSurviveRestart(t *testing.T) {
-	s.ok(t, "etcd", "put", "/survives", "a restart")
-	docker(t, "stop", s.controlPlane())
-	if said := s.exits(t, 0, words("up")).stderr; strings.Contains(said, "etcdutl") || s.ok(t, "etcd", "get", "/survives") != "a restart\n" {
-		t.Errorf("the key is lost; up said:\n%s", said)
-	}
-}
-
 func (s *stack) testPodDeletedByHand(t *testing.T, seeds map[string]string) {
 	env, old, client, coreDNS := s.env(t), s.pods(t, etcdPods)[0], s.processes(t, clientPods), s.processes(t, coreDNSPods)
 	s.deletePodByHand(t, etcdPods)

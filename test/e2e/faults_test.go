@@ -4,7 +4,11 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"maps"
+	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -93,9 +97,28 @@ func (s *stack) testChecksFail(t *testing.T) {
 		}
 	})
 
+	t.Run("an edited Corefile", func(t *testing.T) {
+		working := s.object(t, "configmaps kube-system/coredns").Object["data"].(map[string]any)["Corefile"].(string)
+		edit := func(text string) {
+			s.patch(t, "configmaps kube-system/coredns", fmt.Sprintf(`{"data": {"Corefile": %q}}`, text))
+			wantPhrases(t, s.wantState(t, "degraded").Components[1].Message, "Corefile has been edited")
+		}
+		edit(strings.Replace(working, "forward .", "proxy .", 1))
+		s.exits(t, 0, words("up"), "write forward in its place", "Corefile.rejected")
+		fresh := strings.TrimPrefix(working, "# somebody's own line\n")
+		s.wantField(t, "configmaps kube-system/coredns", fresh, "data", "Corefile")
+
+		s.delete(t, "configmaps kube-system/coredns")
+		s.wantState(t, "degraded")
+		s.ok(t, "up")
+		s.wantField(t, "configmaps kube-system/coredns", fresh, "data", "Corefile")
+		s.wantState(t, "ready")
+	})
+
 	t.Run("etcd scaled to zero", func(t *testing.T) {
 		_, err := kube.AppsV1().StatefulSets("devstack").Patch(t.Context(), "etcd", types.MergePatchType, []byte(`{"spec":{"replicas":0}}`), metav1.PatchOptions{})
 		check(t, err)
+		wantPhrases(t, s.dump(t)["summary.txt"], "Likely cause: etcd is not ready", "scaled to zero")
 		s.exits(t, 1, words("reset"), "scaled to zero", "devstack up")
 		s.ok(t, "up")
 	})
@@ -109,6 +132,7 @@ func (s *stack) testFailedWait(t *testing.T) {
 	scriptImage(t, tag, "echo cannot go on; exit 3")
 	s.exits(t, 1, up, "kcp is not ready", "keeps crashing", "pod devstack/kcp-0", "last events", "last log lines", "cannot go on")
 	s.wantState(t, "partial")
+	wantPhrases(t, s.dump(t)["summary.txt"], "Likely cause: devstack up failed at", "keeps crashing", "cannot go on")
 
 	scriptImage(t, tag, "echo still thinking; exec sleep 600")
 	s.exits(t, 1, append(up, "--timeout=30s"), "timed out after 30s", "Running but not Ready", "Readiness probe failed", "still thinking")
@@ -119,12 +143,26 @@ func (s *stack) testFailedWait(t *testing.T) {
 
 func (s *stack) testResume(t *testing.T) {
 	env := s.env(t)
-	docker(t, "stop", s.controlPlane())
+	// The init container that a reset adds will run again, with the store there.
+	s.ok(t, "reset")
+	s.ok(t, "etcd", "put", "/survives", "a stop")
+	s.ok(t, "stop")
+	s.ok(t, "stop")
 	s.wantState(t, "stopped")
 	s.exits(t, 1, words("etcd put /key value"), "is stopped", "devstack up")
 	s.exits(t, 1, words("reset"), "is stopped")
 
-	s.exits(t, 0, words("up"), "Resume")
+	squatter, err := new(net.ListenConfig).Listen(t.Context(), "tcp", strings.TrimPrefix(env["ETCD_ENDPOINT"], "http://"))
+	check(t, err)
+	s.exits(t, 2, words("up"), "another program has its port")
+	wantPhrases(t, s.exits(t, 1, words("doctor")).stdout, "another program has its port")
+	check(t, squatter.Close())
+
+	// They come from the stopped node.
+	check(t, os.RemoveAll(filepath.Dir(s.kubeconfigPath())))
+	if said := s.exits(t, 0, words("up"), "rebuilt from its cluster", "Resume").stderr; strings.Contains(said, "etcdutl") || s.ok(t, "etcd", "get", "/survives") != "a stop\n" {
+		t.Errorf("the key is lost; up said:\n%s", said)
+	}
 	s.ok(t, "dns", "add", "back", "A", "192.0.2.1")
 	wantAddresses(t, env["DNS_SERVER"], "back.devstack.test", "192.0.2.1")
 	if after := s.env(t); !maps.Equal(env, after) {

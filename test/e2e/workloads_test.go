@@ -27,6 +27,8 @@ func TestWorkloads(t *testing.T) {
 	step.do("host ports outlive pods, and more can be added", p.testExpose)
 	step.do("reset", p.testWorkloadReset)
 	step.do("a reset that was killed", p.testKilledReset)
+	step.do("reset --cluster", p.testClusterReset)
+	step.do("lost files are rebuilt", p.testLostFiles)
 	step.do("checks and conditions can fail", p.testOwnChecks)
 	step.do("charts from an archive, a repository and a registry", p.testChartSources)
 	step.do("pruning leaves what is not devstack's", p.testPrune)

@@ -1,0 +1,76 @@
+package doctor
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func healthy() Facts {
+	kindNetwork := netip.MustParsePrefix("172.18.0.0/16")
+	return Facts{
+		EngineVersion: "26.1.5", EngineOS: "linux", CgroupVersion: "2", MemoryBytes: 8192 * mib, KindSubnets: []netip.Prefix{kindNetwork},
+		Machine: Machine{
+			InotifyInstances: 128, InotifyWatches: 65536, FreeMemoryBytes: 4096 * mib, FreeDiskBytes: 20480 * mib, DiskKnown: true,
+			Networks: []Network{{"br-0a1b", kindNetwork}, {"eth0", netip.MustParsePrefix("192.168.1.0/24")}},
+		},
+		Nodes: 4, KCP: true, Ranges: []Network{{"cluster.serviceSubnet", netip.MustParsePrefix("10.96.0.0/16")}},
+		Getenv: func(string) string { return "" },
+	}
+}
+
+func trouble(f Facts) []Finding {
+	return slices.DeleteFunc(Examine(f), func(finding Finding) bool { return finding.Level == OK })
+}
+
+func TestWhatCannotBeKnownIsNoFault(t *testing.T) {
+	elsewhere := healthy()
+	elsewhere.Machine, elsewhere.EngineVersion, elsewhere.CgroupVersion = Machine{}, "dev", ""
+	for _, facts := range []Facts{healthy(), elsewhere} {
+		if found := trouble(facts); len(found) > 0 {
+			t.Errorf("found %v", found)
+		}
+	}
+}
+
+func TestEachFaultIsFoundAloneWithItsFix(t *testing.T) {
+	proxy := func(value string) func(*Facts) {
+		return func(f *Facts) {
+			f.Getenv = func(name string) string { return map[string]string{"https_proxy": value}[name] }
+		}
+	}
+	for _, c := range []struct {
+		check  string
+		level  Level
+		phrase string
+		stage  func(*Facts)
+	}{
+		{"engine", Failure, "20.10", func(f *Facts) { f.EngineVersion = "19.03.15" }},
+		{"engine", Failure, "Linux containers", func(f *Facts) { f.EngineOS = "windows" }},
+		{"permissions", Failure, "DEVSTACK_HOME", func(f *Facts) { f.HomeFault = errors.New("read-only file system") }},
+		{"cgroups", Failure, "unified_cgroup_hierarchy", func(f *Facts) { f.CgroupVersion, f.Rootless = "1", true }},
+		{"inotify", Warning, "max_user_instances=512", func(f *Facts) { f.RunningNodes = 1 }},
+		{"inotify", Warning, "max_user_watches=524288", func(f *Facts) { f.InotifyWatches = 8192 }},
+		{"memory", Warning, "fewer workers", func(f *Facts) { f.FreeMemoryBytes = 1500 * mib }},
+		{"memory", Warning, "virtual machine", func(f *Facts) { f.FreeMemoryBytes, f.MemoryBytes = 0, 1024*mib }},
+		{"disk", Warning, "prune", func(f *Facts) { f.FreeDiskBytes = 4096 * mib }},
+		{"disk", Failure, "prune", func(f *Facts) { f.FreeDiskBytes = 0 }},
+		{"ports", Failure, "free it", func(f *Facts) { f.PortFault = errors.New("port 2379 is taken; free it") }},
+		{"subnets", Failure, "cluster.serviceSubnet", func(f *Facts) { f.Ranges[0].Subnet = netip.MustParsePrefix("172.16.0.0/12") }},
+		{"subnets", Warning, "cluster.serviceSubnet", func(f *Facts) { f.Ranges[0].Subnet = netip.MustParsePrefix("172.18.200.0/24") }},
+		{"subnets", Warning, "cluster.serviceSubnet", func(f *Facts) { f.Networks[1].Subnet = netip.MustParsePrefix("10.0.0.0/8") }},
+		{"subnets", Warning, "docker network rm kind", func(f *Facts) { f.Networks[1].Subnet = netip.MustParsePrefix("172.18.5.0/24") }},
+		{"proxy", Warning, "https_proxy", proxy("http://me:secret@127.0.0.1:3128")},
+		{"proxy", Warning, "https_proxy", proxy("localhost:3128")},
+		{"proxy", Warning, "https_proxy", proxy("socks5://[::1]:1080")},
+	} {
+		facts := healthy()
+		c.stage(&facts)
+		found := trouble(facts)
+		if len(found) != 1 || found[0].Check != c.check || found[0].Level != c.level || !strings.Contains(found[0].Fix, c.phrase) || strings.Contains(found[0].String(), "secret") {
+			t.Errorf("want a %s of %s with %q, got %v", c.level, c.check, c.phrase, found)
+		}
+	}
+}

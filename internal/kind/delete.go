@@ -1,0 +1,64 @@
+package kind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"devstack/internal/await"
+)
+
+// Delete removes the cluster's containers and their volumes. It goes by the IDs that were found marked, where kind's
+// own deletion goes by name and would take whatever had that name by then.
+func (e Engine) Delete(ctx context.Context, c Cluster) error {
+	if err := c.mustBeMarked(); err != nil {
+		return err
+	}
+	return await.Each(ctx, c.Nodes, func(ctx context.Context, node Node) error {
+		// The engine goes on with a removal whose client was killed.
+		return await.Poll(ctx, func() error {
+			switch _, err := e.output(ctx, "rm", "--force", "--volumes", node.id); {
+			case err == nil || said(err, "no such container"):
+				return nil
+			case said(err, "already in progress"):
+				return err
+			default:
+				return await.Final(err)
+			}
+		})
+	})
+}
+
+// Settle returns a cluster whose creation was cut short, with every node that it will ever have.
+//
+// The engine goes on making a container whose client is gone, and lists it only seconds later. Its name is taken at
+// once, though. So Settle takes each missing name itself, for an empty node, or waits for the container that has it.
+func (e Engine) Settle(ctx context.Context, spec Spec) (Cluster, error) {
+	c, err := e.Find(ctx, spec.Name)
+	if err != nil || len(c.Nodes) > 0 && c.StackID != spec.StackID {
+		return c, err
+	}
+	missing := slices.DeleteFunc(NodeNames(spec.Name, spec.Workers), c.Has)
+	if len(missing) == 0 {
+		return c, nil
+	}
+	err = await.Each(ctx, missing, func(ctx context.Context, name string) error {
+		return await.Poll(ctx, func() error {
+			if _, err := e.output(ctx, "container", "inspect", name); err == nil {
+				return nil
+			}
+			_, err := e.output(ctx, "create", "--pull=never", "--name", name, "--label", clusterLabel+"="+spec.Name,
+				"--volume", "/dev/null:"+markPrefix+spec.StackID+":ro", "--entrypoint", "/none", spec.Image)
+			if said(err, "already in use") || errors.Is(err, context.Cause(ctx)) && err != nil {
+				return fmt.Errorf("the engine is still making node %s", name)
+			}
+			// What keeps this container from being made has kept kind's.
+			return nil
+		})
+	})
+	if err != nil {
+		return c, err
+	}
+	return e.Find(ctx, spec.Name)
+}

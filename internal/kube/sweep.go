@@ -1,0 +1,262 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"devstack/internal/await"
+)
+
+const (
+	// How long a controller gets to remove its finalizer before it counts as gone.
+	finalizerPatience = 2 * time.Second
+	// How long a pod gets to end before its node counts as gone.
+	podPatience = 15 * time.Second
+	sweepPause  = 50 * time.Millisecond
+)
+
+// Kubernetes' own finalizers, which guard something and whose controllers are always there.
+var lastingFinalizers = []string{
+	"kubernetes.io/pvc-protection", "customresourcecleanup.apiextensions.k8s.io", "batch.kubernetes.io/job-tracking",
+	metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents,
+}
+
+// Sweep removes the strays from a cluster: Disarm, Retire, and once the declared workloads have stopped, Clear.
+type Sweep struct {
+	Client *Client
+	Keep   Keep
+	// Forced are those whose finalizers had to be taken off.
+	Forced []Ref
+
+	mu sync.Mutex
+	// asked has when each object was deleted.
+	asked map[types.UID]time.Time
+	// volumes are on their way out when Clear returns.
+	volumes []item
+}
+
+// Disarm takes away whatever could refuse a request or fail to answer one. It deletes stray admission policies
+// and API services, and empties the webhooks, of which applying fills the declared ones again.
+func (s *Sweep) Disarm(ctx context.Context) error {
+	found, err := s.Client.survey(ctx, s.Keep)
+	if err != nil {
+		return err
+	}
+	s.asked = map[types.UID]time.Time{}
+	declared := idsOf(s.Keep.Declared)
+	doomed := map[types.UID]bool{}
+	for _, o := range found.doomed {
+		doomed[o.UID] = true
+	}
+	return await.Limited(ctx, concurrentRequests, found.all, func(ctx context.Context, o item) error {
+		switch webhooks := strings.HasSuffix(o.ref.Kind, "WebhookConfiguration") && o.ref.ExtendsAPI(); {
+		case webhooks && (doomed[o.UID] || declared[o.ref.ID()]):
+			return s.patch(ctx, o, `{"webhooks": []}`)
+		case !doomed[o.UID]:
+		case o.ref.GroupKind() == Definition:
+			return s.patch(ctx, o, `{"spec": {"conversion": {"strategy": "None", "webhook": null}}}`)
+		case o.ref.ExtendsAPI() || o.resource.Group == "admissionregistration.k8s.io":
+			return s.delete(ctx, o)
+		}
+		return nil
+	})
+}
+
+// Retire deletes the strays that have finalizers while their controllers still run, and custom resources while their
+// conversion webhooks do.
+func (s *Sweep) Retire(ctx context.Context) error {
+	giveUp := time.Now().Add(finalizerPatience)
+	return await.Every(ctx, sweepPause, func() error {
+		found, err := s.Client.survey(ctx, s.Keep)
+		if err != nil {
+			return err
+		}
+		first := slices.DeleteFunc(found.doomed, func(o item) bool {
+			return o.ref.Storage() || o.ref.Foundation() || len(ownFinalizers(o)) == 0 && !o.ref.custom()
+		})
+		if len(first) == 0 {
+			return nil
+		}
+		late := time.Now().After(giveUp)
+		err = await.Limited(ctx, concurrentRequests, first, func(ctx context.Context, o item) error {
+			if err := s.delete(ctx, o); err != nil || !late {
+				return err
+			}
+			return s.force(ctx, o)
+		})
+		if late || !slices.ContainsFunc(first, func(o item) bool { return len(o.Finalizers) > 0 }) {
+			return nil // Clear sees to the rest, and reports what it cannot do
+		}
+		return errors.Join(err, errors.New("finalizers are running"))
+	})
+}
+
+// ownFinalizers are those of controllers that are not Kubernetes'.
+func ownFinalizers(o item) []string {
+	return slices.DeleteFunc(slices.Clone(o.Finalizers), func(name string) bool { return slices.Contains(lastingFinalizers, name) })
+}
+
+// Clear returns when every stray is gone, but for the volumes, whose provisioner may be among the stopped workloads.
+func (s *Sweep) Clear(ctx context.Context) error {
+	// A declared controller that cannot be stopped makes new objects at once, which are not from before the reset.
+	targets, open, first := map[types.UID]bool{}, true, true
+	return await.Every(ctx, sweepPause, func() error {
+		found, err := s.Client.survey(ctx, s.Keep)
+		if err != nil {
+			return err
+		}
+		if first {
+			if err := s.releaseVolumes(ctx, found.doomed); err != nil {
+				return err
+			}
+		}
+		going := map[ID]bool{}
+		for _, o := range found.doomed {
+			going[o.ref.ID()] = o.ref.Foundation() && (open || targets[o.UID])
+		}
+		var left []item
+		for _, o := range found.doomed {
+			if first || open && !o.ref.Storage() || going[o.home()] || going[o.definition()] {
+				targets[o.UID] = true
+			}
+			if targets[o.UID] && o.ref.GroupKind() != volumeKind {
+				left = append(left, o)
+			}
+		}
+		open, first = slices.ContainsFunc(left, func(o item) bool { return o.ref.RunsPods() }), false
+		if len(left) == 0 {
+			return nil
+		}
+		if err := s.round(ctx, left, found.complete); err != nil {
+			return err
+		}
+		return fmt.Errorf("%s is still there (finalizers: %v)", left[len(left)-1].ref, left[len(left)-1].Finalizers)
+	})
+}
+
+// round does what it can for each object now.
+func (s *Sweep) round(ctx context.Context, left []item, complete bool) error {
+	occupied := map[ID]bool{}
+	for _, o := range left {
+		occupied[o.home()], occupied[o.definition()] = true, true
+	}
+	step := func(ctx context.Context, o item) error {
+		// Kubernetes looks into a CRD that is not empty only every 5 s.
+		if o.ref.GroupKind() == Definition && occupied[o.ref.ID()] {
+			return nil
+		}
+		if err := errors.Join(s.delete(ctx, o), s.force(ctx, o)); err != nil {
+			return err
+		}
+		if o.ref.GroupKind() == Namespace && o.DeletionTimestamp != nil && !occupied[o.ref.ID()] && complete {
+			return s.finishNamespace(ctx, o.Name)
+		}
+		return nil
+	}
+	// Namespaces first, so that nothing new gets in. Pods before their controllers, for the short grace.
+	rank := func(o item) int { return slices.Index([]string{"Namespace", "Pod"}, o.ref.Kind) }
+	var errs []error
+	for _, turn := range []int{0, 1, -1} {
+		errs = append(errs, await.Limited(ctx, concurrentRequests, slices.DeleteFunc(slices.Clone(left), func(o item) bool { return rank(o) != turn }), step))
+	}
+	return errors.Join(append(errs, s.freeClaims(ctx, left))...)
+}
+
+// delete asks once, and again with no grace for a pod that does not end.
+func (s *Sweep) delete(ctx context.Context, o item) error {
+	s.mu.Lock()
+	since, asked := s.asked[o.UID]
+	s.mu.Unlock()
+	options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground), Preconditions: metav1.NewUIDPreconditions(string(o.UID))}
+	if o.ref.GroupKind() == podKind {
+		if options.GracePeriodSeconds = new(int64(1)); asked && time.Since(since) > podPatience {
+			options.GracePeriodSeconds, asked = new(int64(0)), false
+		}
+	}
+	if asked {
+		return nil
+	}
+	err := s.Client.metadata.Resource(o.resource).Namespace(o.Namespace).Delete(ctx, o.Name, options)
+	if IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return fmt.Errorf("deleting %s: %w", o.ref, err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.asked[o.UID] = time.Now()
+	return nil
+}
+
+// force takes off the finalizers of other controllers than Kubernetes' own.
+func (s *Sweep) force(ctx context.Context, o item) error {
+	own := ownFinalizers(o)
+	if len(own) == 0 || o.DeletionTimestamp == nil {
+		return nil
+	}
+	rest, _ := json.Marshal(slices.DeleteFunc(slices.Clone(o.Finalizers), func(name string) bool { return slices.Contains(own, name) })) // text always can be
+	if err := s.patch(ctx, o, fmt.Sprintf(`{"metadata": {"uid": %q, "finalizers": %s}}`, o.UID, rest)); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.Contains(s.Forced, o.ref) {
+		s.Forced = append(s.Forced, o.ref)
+	}
+	return nil
+}
+
+func (s *Sweep) patch(ctx context.Context, o item, patch string) error {
+	_, err := s.Client.metadata.Resource(o.resource).Namespace(o.Namespace).
+		Patch(ctx, o.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: FieldManager})
+	if IgnoreNotFound(err) != nil {
+		return fmt.Errorf("changing %s: %w", o.ref, err)
+	}
+	return nil
+}
+
+// finishNamespace does for an empty namespace what Kubernetes would in 5 s, or never while an API service is down.
+func (s *Sweep) finishNamespace(ctx context.Context, name string) error {
+	if err := s.Client.CoreV1().Events(name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
+		return err
+	}
+	namespace, err := s.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	if err == nil && namespace.DeletionTimestamp != nil {
+		namespace.Spec.Finalizers = nil
+		_, err = s.Client.CoreV1().Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
+	}
+	return IgnoreNotFound(err)
+}
+
+// freeClaims deletes the pods that keep a claim from going, such as a DaemonSet's or an operator's. Their successors
+// are not scheduled until there is a new one.
+func (s *Sweep) freeClaims(ctx context.Context, left []item) error {
+	claims := map[[2]string]bool{}
+	for _, o := range left {
+		if o.ref.GroupKind() == claimKind {
+			claims[[2]string{o.Namespace, o.Name}] = true
+		}
+	}
+	if len(claims) == 0 {
+		return nil
+	}
+	pods, err := s.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	return s.Client.hurry(ctx, slices.DeleteFunc(pods.Items, func(p corev1.Pod) bool {
+		return p.Spec.NodeName == "" || !slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.PersistentVolumeClaim != nil && claims[[2]string{p.Namespace, v.PersistentVolumeClaim.ClaimName}] ||
+				v.Ephemeral != nil && claims[[2]string{p.Namespace, p.Name + "-" + v.Name}]
+		})
+	})...)
+}

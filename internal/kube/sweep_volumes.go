@@ -1,0 +1,58 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"devstack/internal/await"
+)
+
+const (
+	provisionerAnnotation = "pv.kubernetes.io/provisioned-by"
+	// How long a provisioner gets to remove a volume's data, and then any controller its finalizer.
+	provisionerPatience = time.Minute
+	volumePatience      = 10 * time.Second
+)
+
+// releaseVolumes leaves a provisioned volume to its provisioner, which removes the data and then the object. Of a
+// volume made by hand it deletes only the object, since the data may be the host's.
+func (s *Sweep) releaseVolumes(ctx context.Context, doomed []item) error {
+	s.volumes = slices.DeleteFunc(slices.Clone(doomed), func(o item) bool { return o.ref.GroupKind() != volumeKind })
+	return await.Limited(ctx, concurrentRequests, s.volumes, func(ctx context.Context, o item) error {
+		if o.Annotations[provisionerAnnotation] == "" {
+			return s.delete(ctx, o)
+		}
+		return s.patch(ctx, o, `{"spec": {"persistentVolumeReclaimPolicy": "Delete"}}`)
+	})
+}
+
+// HasVolumes reports whether Clear has left any on their way out.
+func (s *Sweep) HasVolumes() bool { return len(s.volumes) > 0 }
+
+// AwaitVolumes follows Clear. It never takes a finalizer off a volume, which would orphan its data.
+func (s *Sweep) AwaitVolumes(ctx context.Context) error {
+	started, volumes := time.Now(), s.Client.CoreV1().PersistentVolumes()
+	errs := make([]error, len(s.volumes))
+	for i, o := range s.volumes {
+		errs[i] = Until(ctx, func() error {
+			live, err := volumes.Get(ctx, o.Name, metav1.GetOptions{})
+			switch {
+			case err != nil || live.UID != o.UID:
+				return IgnoreNotFound(err)
+			case live.DeletionTimestamp == nil && time.Since(started) > provisionerPatience:
+				return await.Final(fmt.Errorf("%s is left, because %s has not removed its data; if that provisioner is gone, remove the data and the volume yourself",
+					o.ref, o.Annotations[provisionerAnnotation]))
+			case live.DeletionTimestamp != nil && time.Since(started) > volumePatience && time.Since(live.DeletionTimestamp.Time).Abs() > volumePatience:
+				return await.Final(fmt.Errorf("%s is left, with the finalizers %v; devstack never takes those off a volume, so see to its data and remove them yourself",
+					o.ref, live.Finalizers))
+			}
+			return fmt.Errorf("%s is still there", o.ref)
+		}, Named(volumes, o.Name))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,45 @@
+package profile
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestHostlessHasNothingOfTheHost(t *testing.T) {
+	inFolder(t, "p.yaml", header+`extends: [kcp]
+cluster: {kind: {nodes: [{extraMounts: [{hostPath: host-a, containerPath: /a}]}]}}
+etcd: {keys: {a: {from: host-b}, b: "${ZONE}"}, keyFiles: [host-c]}
+kcp: {workspaces: {"root:a": {manifests: [host-d]}}}
+workloads:
+  a: {manifests: [host-e]}
+  b: {kustomize: host-f}
+  c: {helm: {chart: host-g, valuesFiles: [host-h]}}
+  d: {helm: {chart: d, repo: "https://host-i.example", password: "${SECRET}"}}
+  e: {headless: {image: e, files: {/e: {from: host-j}}}}
+checks:
+  runs: {exec: [host-k]}
+  asks: {dns: web}
+`)
+	loaded := mustLoad(t, Input{Profiles: []string{"multinode", "p.yaml"}, Set: []string{"workloads.a.manifests=[host-l]"}})
+	hostless, err := loaded.Hostless()
+	text, _ := json.Marshal(hostless)
+	if err != nil || strings.Contains(string(text), "host-") || strings.Contains(string(text), filepath.Dir(loaded.Files[0])) || strings.Contains(string(text), "SECRET") {
+		t.Errorf("%v: %s", err, text)
+	}
+	if len(hostless.Profile.Checks) != 1 || !hostless.Unsourced || hostless.Variables["ZONE"] == "" || hostless.Projects[0] != PathDigest(loaded.Input.Profiles[1]) {
+		t.Errorf("too little is left: %s", text)
+	}
+	if len(loaded.Profile.Checks) != 2 || loaded.Profile.Workloads["d"].Helm.Password == "" {
+		t.Error("the original has changed")
+	}
+
+	if builtIn, err := mustLoad(t, Input{Profiles: []string{"nsq"}}).Hostless(); err != nil || builtIn.Unsourced {
+		t.Errorf("a built-in profile is its own source: %v", err)
+	}
+	hostless.Profile.Workloads["a"] = Workload{Expose: map[string]Expose{"A=$(id)": {}}}
+	if _, err := hostless.Hostless(); err == nil {
+		t.Error("a variable that a shell would run was accepted")
+	}
+}

@@ -1,0 +1,85 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"devstack/internal/component"
+	"devstack/internal/progress"
+)
+
+// corefileRecord is what a stack remembers of CoreDNS's Corefile.
+type corefileRecord struct {
+	// Fresh is the cluster's own, as devstack first met it.
+	Fresh string `json:"fresh,omitempty"`
+	// Working is a digest of the whole, as it was when DNS last passed its check.
+	Working string `json:"working,omitempty"`
+}
+
+// vetCorefile has CoreDNS try text that it has not run with yet, before any of its pods gets that. The profile's is
+// refused if it fails. Edits by hand are kept if they work, and are otherwise put aside.
+func (r *Running) vetCorefile(ctx context.Context, in intent) error {
+	live, err := r.dns.Corefile(ctx)
+	if err != nil {
+		return err
+	}
+	known := r.rec.Corefile
+	edited := known.Working != "" && known.Working != component.Digest(live)
+	own, faulty := component.WithoutOwnBlocks(live)
+	if known.Fresh == "" && faulty == nil {
+		r.rec.Corefile.Fresh = own
+	}
+	try := func(base string) error {
+		next, err := r.dns.CorefileFrom(ctx, base)
+		if err != nil || r.dns.Config.Corefile == "" && base == r.rec.Corefile.Fresh || next == live && !edited {
+			return err
+		}
+		return progress.Step(r.report, "Try the Corefile", func() error { return r.dns.Try(ctx, next) })
+	}
+	if err = faulty; err == nil {
+		err = try(own)
+	}
+	_, rejected := errors.AsType[component.RejectedError](err)
+	if (rejected || faulty != nil) && known.Fresh != "" && own != known.Fresh {
+		cause := err
+		if err = try(known.Fresh); err == nil {
+			return r.putCorefileAside(ctx, live, cause)
+		}
+		_, rejected = errors.AsType[component.RejectedError](err)
+	}
+	if !rejected {
+		return err
+	}
+	if err = fmt.Errorf("%s: dns.corefile: %w\nCoreDNS keeps its present configuration", in.given.Where("dns.corefile"), err); in.keep {
+		return Refusal{err}
+	}
+	return err
+}
+
+func (r *Running) putCorefileAside(ctx context.Context, live string, cause error) error {
+	if live != "" {
+		if err := r.dir.Write(rejectedCorefileFile, []byte(live)); err != nil {
+			return err
+		}
+		r.report.Warnf("the Corefile was edited by hand, and %v\nIt goes back to what the fresh cluster had; the edited one is in %s", cause, r.dir.Path(rejectedCorefileFile))
+	}
+	return r.dns.ResetCorefile(ctx, r.rec.Corefile.Fresh)
+}
+
+func (r *Running) noteCorefile(ctx context.Context) error {
+	live, err := r.dns.Corefile(ctx)
+	if err != nil {
+		return err
+	}
+	return r.update(func(rec *record) { rec.Corefile.Working = component.Digest(live) })
+}
+
+// checkCorefile is for status. CoreDNS takes an edit up to two minutes later, or fails at its next restart.
+func (r *Running) checkCorefile(ctx context.Context) error {
+	live, err := r.dns.Corefile(ctx)
+	if working := r.rec.Corefile.Working; err == nil && working != "" && working != component.Digest(live) {
+		return errors.New("the Corefile has been edited; up writes devstack's part again, and keeps the rest if CoreDNS accepts it")
+	}
+	return err
+}

@@ -1,0 +1,85 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"devstack/internal/doctor"
+	"devstack/internal/kind"
+	"devstack/internal/profile"
+)
+
+// Doctor says whether this machine can run the stack that an up with the request would make.
+func (s Stack) Doctor(ctx context.Context, request UpRequest) ([]doctor.Finding, error) {
+	rec, _ := s.record() // what is wrong with that is status's to say
+	given := profile.Loaded{}
+	if rec != nil && len(request.Input.Profiles)+len(request.Input.Set) == 0 {
+		given = rec.Given
+	} else {
+		input := request.Input
+		if len(input.Profiles) == 0 {
+			input.Profiles = []string{"default"}
+		}
+		loaded, problems := profile.Load(input, request.LookupEnv)
+		if s.mask.Add(loaded.Variables); len(problems) > 0 {
+			return nil, Refusal{problems}
+		}
+		given = loaded
+	}
+	cluster, _ := s.engine.Find(ctx, s.name) // examine meets the same engine
+	return s.examine(ctx, given.Profile, cluster, func() error {
+		if rec != nil && cluster.StackID == rec.ID {
+			return s.checkPortsAreFree(ctx, cluster)
+		}
+		_, err := s.freePorts(ctx, given.Profile, rec, cluster)
+		return err
+	}), nil
+}
+
+func (s Stack) examine(ctx context.Context, p profile.Profile, own kind.Cluster, checkPorts func() error) []doctor.Finding {
+	info, err := s.engine.Info(ctx)
+	var clusters []kind.Cluster
+	if err == nil {
+		clusters, err = s.engine.List(ctx)
+	}
+	if err != nil {
+		return []doctor.Finding{doctor.Unreachable(err)}
+	}
+	facts := doctor.Facts{
+		EngineVersion: info.Version, EngineOS: info.OS, CgroupVersion: info.CgroupVersion, Rootless: info.Rootless,
+		MemoryBytes: info.MemoryBytes, KindSubnets: info.Subnets, Machine: doctor.ThisMachine(info.Hostname, info.RootDir),
+		Nodes: max(1+p.Cluster.Workers-len(own.Nodes)+len(own.Stopped()), 0), KCP: p.KCP.Enabled,
+		PortFault: checkPorts(), HomeFault: s.home.CheckWritable(), Getenv: os.Getenv,
+	}
+	for _, cluster := range clusters {
+		facts.RunningNodes += len(cluster.Nodes) - len(cluster.Stopped())
+	}
+	for field, ranges := range map[string]profile.Ranges{"cluster.serviceSubnet": p.Cluster.ServiceSubnet, "cluster.kind.networking.podSubnet": p.Cluster.PodRanges()} {
+		for _, subnet := range ranges.All() {
+			facts.Ranges = append(facts.Ranges, doctor.Network{Name: field, Subnet: subnet})
+		}
+	}
+	slices.SortStableFunc(facts.Ranges, func(a, b doctor.Network) int { return strings.Compare(b.Name, a.Name) })
+	return doctor.Examine(facts)
+}
+
+// preflight refuses a cluster that is sure to fail. Its ports have been seen to.
+func (s Stack) preflight(ctx context.Context, in intent) error {
+	var failures []error
+	for _, finding := range s.examine(ctx, in.given.Profile, in.cluster, func() error { return nil }) {
+		switch finding.Level {
+		case doctor.Warning:
+			s.report.Warnf("%s", finding)
+		case doctor.Failure:
+			failures = append(failures, errors.New(finding.String()))
+		case doctor.OK:
+		}
+	}
+	if len(failures) > 0 {
+		return Refusal{errors.Join(failures...)}
+	}
+	return nil
+}

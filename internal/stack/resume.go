@@ -1,0 +1,79 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"devstack/internal/await"
+	"devstack/internal/component"
+	"devstack/internal/kind"
+	"devstack/internal/kube"
+	"devstack/internal/progress"
+)
+
+// resume returns once the nodes run, the API server answers through the stack's kubeconfig, and what it says of pods is
+// from since the nodes' start.
+func (s Stack) resume(ctx context.Context) (kind.Cluster, error) {
+	cluster, err := s.engine.Find(ctx, s.name)
+	if err != nil {
+		return cluster, err
+	}
+	if err := s.checkPortsAreFree(ctx, cluster); err != nil {
+		return cluster, err
+	}
+	work := func() error {
+		if cluster, err = s.engine.Boot(ctx, cluster); err != nil {
+			return err
+		}
+		client, err := s.mendKubeconfig(ctx, cluster)
+		if err != nil {
+			return err
+		}
+		if err := await.Poll(ctx, func() error { return client.Readyz(ctx) }); err != nil {
+			return fmt.Errorf("%w\nThe engine must publish ports on this machine; if it does, --recreate replaces the cluster", err)
+		}
+		return component.Cluster{Kube: client}.AwaitRestart(ctx, cluster.StartTimes())
+	}
+	if len(cluster.Stopped()) > 0 {
+		err = progress.Step(s.report, "Resume the cluster", work)
+	} else {
+		err = work()
+	}
+	return cluster, err
+}
+
+// checkPortsAreFree is for the nodes that have been shut down, whose ports anybody may have taken.
+func (s Stack) checkPortsAreFree(ctx context.Context, cluster kind.Cluster) error {
+	for _, node := range cluster.Nodes {
+		for _, port := range node.Ports {
+			if !node.Halted() {
+				break
+			}
+			if err := tryToBind(ctx, port.String()); err != nil && !errors.Is(err, fs.ErrPermission) {
+				return refuse("stack %s cannot resume, because another program has its port %d (%w); end that program, "+
+					"or add --recreate for a new cluster on other ports", s.name, port.Port(), err)
+			}
+		}
+	}
+	return nil
+}
+
+// mendKubeconfig writes the stack's kubeconfig again if it has lost the cluster's context. Other edits, such as a
+// default namespace, are the user's and stay.
+func (s Stack) mendKubeconfig(ctx context.Context, cluster kind.Cluster) (*kube.Client, error) {
+	if content, err := s.readFile(kubeconfigFile); err == nil {
+		if client, err := kube.NewClient(content, s.contextName(false)); err == nil {
+			return client, nil
+		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.Unwrap(err)
+	}
+	content, err := s.engine.Kubeconfig(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	client, err := kube.NewClient(content, s.contextName(false))
+	return client, errors.Join(err, s.dir.Write(kubeconfigFile, content))
+}

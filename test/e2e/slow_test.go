@@ -1,0 +1,56 @@
+//go:build e2e && slow
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+const slow = true
+
+func TestStacksOfOneHomeStartTogether(t *testing.T) {
+	t.Parallel()
+	first := newStack(t, "first")
+	second := *first
+	second.name = unique("e2e-second")
+	t.Cleanup(func() { second.ok(t, "down") })
+	var both sync.WaitGroup
+	for _, s := range []*stack{first, &second} {
+		both.Go(func() {
+			if output, err := s.command(t.Context(), "devstack", "up").CombinedOutput(); err != nil || strings.Contains(string(output), "Waiting for") {
+				t.Errorf("%v:\n%s", err, output)
+			}
+		})
+	}
+	both.Wait()
+	first.ok(t, "etcd", "put", "/whose", "first")
+	second.exits(t, 1, words("etcd get /whose"), "no key")
+	first.ok(t, "down")
+	second.wantState(t, "ready")
+}
+
+func TestClusterResetWithKCP(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "../../examples/kcp-agent/agent")
+	p.copyFolder(t, "../../examples/kcp-agent")
+	p.ok(t, "up")
+	kcp := readFile(t, p.env(t)["KCP_KUBECONFIG"])
+	makeWorkspace(t, kcp, "by-hand")
+	p.makeStrayNamespace(t, "stray")
+
+	check(t, os.RemoveAll(filepath.Dir(p.kubeconfigPath())))
+	process := p.processes(t, kcpPods)
+	p.exits(t, 0, words("up"), "rebuilt from its cluster")
+	if !slices.Equal(process, p.processes(t, kcpPods)) {
+		t.Error("rebuilding the files restarted kcp")
+	}
+	wantWorkspaces(t, kcp, "by-hand", "platform")
+
+	wantPhrases(t, p.ok(t, "reset", "--cluster"), "Removed:\n  Namespace stray\nRestored: nothing", "kcp workspaces")
+	wantWorkspaces(t, kcp, "platform")
+}
