@@ -8,7 +8,7 @@ import (
 )
 
 // A node that takes longer to shut down is killed. Its files are written by then, or are in the host's page cache.
-const stopSeconds = 10
+const stopSeconds = 5
 
 // Stop shuts the nodes down, and keeps their data.
 func (e Engine) Stop(ctx context.Context, c Cluster) error {

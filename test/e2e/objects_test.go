@@ -100,6 +100,9 @@ func (s *stack) versions(t *testing.T) map[string]string {
 	for resource := range groupVersions {
 		client, _ := s.resource(t, resource+" ")
 		list, err := client.List(t.Context(), metav1.ListOptions{})
+		if apierrors.IsNotFound(err) {
+			continue
+		}
 		check(t, err)
 		for _, item := range list.Items {
 			if !strings.HasPrefix(item.GetNamespace(), "kube-") && item.GetNamespace() != "local-path-storage" {
