@@ -67,6 +67,7 @@ Addresses, kubeconfigs, and objects and volumes in the cluster stay, unless --cl
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "say what would be wiped, and change nothing")
 	cmd.Flags().BoolVar(&request.InPlace, "in-place", false, "wipe etcd and DNS through etcd's API: no pod restarts, and watches keep working")
 	cmd.Flags().BoolVar(&request.Cluster, "cluster", false, "first remove every object and volume made since up, and restore the declared ones")
+	cmd.Flags().DurationVar(&request.FinalizerWait, "finalizer-wait", 2*time.Second, "with --cluster: how long finalizers may make no progress before they are taken off")
 	cmd.MarkFlagsMutuallyExclusive("in-place", "cluster")
 	return a.withOutput(withTimeout(cmd, 5*time.Minute, func(ctx context.Context, components []string) error {
 		s, err := a.stack()

@@ -3,9 +3,12 @@ package component
 import (
 	"context"
 	"fmt"
+	"net/netip"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 
@@ -30,6 +33,8 @@ type DNS struct {
 	Config profile.DNS
 	Etcd   Etcd
 	Port   Port
+	// ClusterIP is where pods ask.
+	ClusterIP netip.Addr
 	// Seeds returns those of etcd, among which are the records.
 	Seeds func() (Seeds, error)
 	// KCPAlias is a name that leads pods to kcp's Service, if kcp publishes one.
@@ -49,7 +54,7 @@ func (DNS) Workload() kube.Workload {
 
 // Objects returns the Service through which the host reaches CoreDNS.
 func (d DNS) Objects(context.Context) ([]kube.Object, error) {
-	return kube.Build(nodePortService(dnsService, metav1.NamespaceSystem, map[string]string{"k8s-app": "kube-dns"},
+	return kube.Build(nodePortService(dnsService, metav1.NamespaceSystem, coreDNSPods(),
 		servicePort("dns", corev1.ProtocolUDP, dnsPort, d.Port),
 		servicePort("dns-tcp", corev1.ProtocolTCP, dnsPort, d.Port)))
 }
@@ -75,6 +80,9 @@ func (d DNS) Wipe(ctx context.Context) error {
 }
 
 func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
+	if err := d.mendPodsService(ctx); err != nil {
+		return err
+	}
 	corefileVersion, err := d.writeCorefile(ctx, "")
 	if err != nil {
 		return fmt.Errorf("editing ConfigMap kube-system/%s: %w", coreDNS, err)
@@ -88,8 +96,17 @@ func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
 	wanted := Digest(corefileVersion + " " + etcdProcess)
 
 	live, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{})
-	if err != nil {
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("%s, which came with the cluster, has been deleted; up --recreate makes a new cluster", d.Workload().Objects[0])
+	} else if err != nil {
 		return fmt.Errorf("reading %s: %w", d.Workload().Objects[0], err)
+	}
+	if *live.Spec.Replicas == 0 {
+		// As many as kubeadm gives it.
+		_, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Patch(ctx, coreDNS, types.MergePatchType, []byte(`{"spec": {"replicas": 2}}`), metav1.PatchOptions{FieldManager: kube.FieldManager})
+		if err != nil {
+			return fmt.Errorf("scaling %s up: %w", d.Workload().Objects[0], err)
+		}
 	}
 	startedFor := live.Annotations[startedForAnnotation]
 	if err := d.adjust(ctx, startedFor); err != nil {

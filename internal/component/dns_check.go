@@ -2,6 +2,7 @@ package component
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,13 +24,16 @@ const (
 
 // Probe asks from the host for a name of the cluster's, and for an absent one in each zone, which only etcd can deny.
 func (d DNS) Probe(ctx context.Context) error {
+	if err := d.checkPodsService(ctx); err != nil {
+		return err
+	}
 	return d.expectAbsent(ctx, []route{d.fromHost("tcp", lookupTimeout)}, d.freshRecords())
 }
 
 // Check asks for a fresh name in each zone, adds it, and expects it at once: through every CoreDNS pod, and from the
 // host over UDP and TCP. The cluster's own names must resolve as well.
 func (d DNS) Check(ctx context.Context) error {
-	if err := d.Kube.Ready(ctx, d.Workload()); err != nil {
+	if err := errors.Join(d.Kube.Ready(ctx, d.Workload()), d.checkPodsService(ctx)); err != nil {
 		return err
 	}
 	routes, current, err := d.everyRoute(ctx)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,11 +29,14 @@ type item struct {
 	resource schema.GroupVersionResource
 }
 
-// Census lists every object that can be deleted, except events and those that devstack applied.
-func (c *Client) Census(ctx context.Context) ([]Seen, error) {
+// Census lists every object that can be deleted, except events and those that devstack applied. If before is not
+// zero, it leaves out those made later.
+func (c *Client) Census(ctx context.Context, before time.Time) ([]Seen, error) {
 	var all []Seen
 	err := c.eachObject(ctx, "", ManagedByLabel+"!="+FieldManager+",!"+ownedLabel, func(ref Ref, object metav1.Object) {
-		all = append(all, Seen{ref, object.GetUID()})
+		if before.IsZero() || object.GetCreationTimestamp().Time.Before(before) {
+			all = append(all, Seen{ref, object.GetUID()})
+		}
 	})
 	return all, err
 }

@@ -127,9 +127,9 @@ func (r Ref) ExtendsAPI() bool {
 // Foundation reports whether it is a Namespace or a CRD, which other objects live in.
 func (r Ref) Foundation() bool { return r.GroupKind() == Namespace || r.GroupKind() == Definition }
 
-// Holds reports whether deleting the object deletes others, which may be somebody else's.
+// Holds reports whether deleting the object deletes others, or waits for them, which may be somebody else's.
 func (r Ref) Holds() bool {
-	return r.Foundation() || r.GroupKind() == WorkspaceKind || r.GroupKind() == bindingKind
+	return r.Foundation() || r.GroupKind() == WorkspaceKind || r.GroupKind() == bindingKind || r.GroupKind() == volumeKind
 }
 
 // Stage orders objects for applying: what pods need, then pods, then the webhooks that those serve, and last the custom

@@ -34,6 +34,14 @@ func (c *Client) Occupant(ctx context.Context, ref Ref, leaving []Ref) (string, 
 	case holder == nil:
 	case ref.GroupKind() == Namespace:
 		err = c.eachObject(ctx, ref.Name, "", visitOwnerless)
+	case ref.GroupKind() == volumeKind:
+		claim := func(field string) string { return unit{live: holder}.text("spec", "claimRef", field) }
+		if claim("uid") != "" {
+			var live Object
+			if live, err = c.Get(ctx, Ref{"v1", claimKind.Kind, claim("namespace"), claim("name")}); live != nil {
+				visit(RefOf(live), live)
+			}
+		}
 	case ref.GroupKind() == WorkspaceKind:
 		err = c.eachInWorkspace(ctx, holder, visitOwnerless)
 	default:

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/csaupgrade"
@@ -106,4 +107,22 @@ func (c *Client) reclaim(ctx context.Context, manager string, o Object) error {
 		return err
 	}
 	return nil // Apply will say what else is wrong
+}
+
+// Converters names the Services that CRDs ask to convert their objects, without which those cannot be read.
+func (c *Client) Converters(ctx context.Context) ([]Ref, error) {
+	definitions, err := c.Dynamic.Resource(schema.GroupVersionResource{Group: Definition.Group, Version: "v1", Resource: "customresourcedefinitions"}).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing CRDs: %w", err)
+	}
+	var services []Ref
+	for i := range definitions.Items {
+		service := func(field string) string {
+			return unit{live: &definitions.Items[i]}.text("spec", "conversion", "webhook", "clientConfig", "service", field)
+		}
+		if service("name") != "" {
+			services = append(services, Ref{"v1", "Service", service("namespace"), service("name")})
+		}
+	}
+	return services, nil
 }

@@ -74,34 +74,41 @@ func doomed(all []item, claims []corev1.PersistentVolumeClaim, keep Keep) []item
 			named[o.definition()], named[o.home()] = true, true
 		}
 	}
-	kept, children := map[types.UID]bool{}, map[types.UID][]item{}
+	children := map[types.UID][]item{}
 	for _, o := range all {
 		for _, owner := range o.OwnerReferences {
 			children[owner.UID] = append(children[owner.UID], o)
 		}
 	}
-	var mark func(item)
-	mark = func(o item) {
-		if !kept[o.UID] {
-			kept[o.UID] = true
+	var mark func(map[types.UID]bool, item)
+	mark = func(marked map[types.UID]bool, o item) {
+		if !marked[o.UID] {
+			marked[o.UID] = true
 			for _, child := range children[o.UID] {
-				mark(child)
+				mark(marked, child)
 			}
 		}
 	}
+	kept, operated := map[types.UID]bool{}, map[types.UID]bool{}
 	for _, o := range all {
 		ofRelease := func(release Ref) bool { return release.Namespace == o.Namespace && release.Name == o.Labels["name"] }
 		if named[o.ref.ID()] || o.isBookkeeping(named) || o.Labels["owner"] == "helm" && slices.ContainsFunc(keep.Releases, ofRelease) {
-			mark(o)
+			mark(kept, o)
+		}
+		if named[o.ref.ID()] && o.ref.custom() {
+			mark(operated, o)
 		}
 	}
-	// Whoever declared a claim, its data is from since then. Only a declared volume could not be had again.
+	// A declared claim's data is from since the installation too. But a declared volume has what it had, and an operator
+	// may not start again on an empty one.
+	bound := map[string]bool{}
 	for _, claim := range claims {
-		kept[claim.UID] = kept[claim.UID] && named[ID{GroupKind: volumeKind, Name: claim.Spec.VolumeName}]
+		kept[claim.UID] = operated[claim.UID] || kept[claim.UID] && named[ID{GroupKind: volumeKind, Name: claim.Spec.VolumeName}]
+		bound[claim.Spec.VolumeName] = kept[claim.UID]
 	}
 	going := map[ID]bool{}
 	for _, o := range all {
-		going[o.ref.ID()] = !kept[o.UID] || o.DeletionTimestamp != nil
+		going[o.ref.ID()] = !kept[o.UID] && (o.ref.GroupKind() != volumeKind || !bound[o.Name]) || o.DeletionTimestamp != nil
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(o item) bool { return !going[o.ref.ID()] && !going[o.home()] && !going[o.definition()] })
 }

@@ -57,6 +57,9 @@ goes Namespace /stray
 goes ServiceAccount stray/default
 declared Namespace /stuck ending
 goes ConfigMap stuck/kube-root-ca.crt by=kube-controller-manager
+stays PersistentVolumeClaim made/operated of=first
+stays PersistentVolume /pvc-2
+goes PersistentVolume /pvc-1
 declared PersistentVolume /static
 declared PersistentVolumeClaim made/to-static
 declared PersistentVolumeClaim made/provisioned
@@ -77,6 +80,7 @@ declared PersistentVolumeClaim made/provisioned
 	claims := []corev1.PersistentVolumeClaim{
 		{ObjectMeta: metav1.ObjectMeta{UID: "to-static"}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "static"}},
 		{ObjectMeta: metav1.ObjectMeta{UID: "provisioned"}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "pvc-1"}},
+		{ObjectMeta: metav1.ObjectMeta{UID: "operated"}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "pvc-2"}},
 	}
 	var got []string
 	for _, o := range doomed(all, claims, keep) {

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// How long a controller gets to remove its finalizer before it counts as gone.
-	finalizerPatience = 2 * time.Second
+	// Of FinalizerWait, for controllers that keep changing the objects and never finish.
+	mostFinalizerWaits = 15
 	// How long a pod gets to end before its node counts as gone.
 	podPatience = 15 * time.Second
 	sweepPause  = 50 * time.Millisecond
@@ -36,6 +36,8 @@ var lastingFinalizers = []string{
 type Sweep struct {
 	Client *Client
 	Keep   Keep
+	// FinalizerWait is how long finalizers may make no progress before their controllers count as gone.
+	FinalizerWait time.Duration
 	// Forced are those whose finalizers had to be taken off.
 	Forced []Ref
 
@@ -46,27 +48,34 @@ type Sweep struct {
 	volumes []item
 }
 
-// Disarm takes away whatever could refuse a request or fail to answer one. It deletes stray admission policies
-// and API services, and empties the webhooks, of which applying fills the declared ones again.
+// Disarm takes away whatever could refuse a request or fail to answer one. It empties the declared webhooks, which
+// applying fills again, and deletes all other webhooks, API services and stray admission policies.
 func (s *Sweep) Disarm(ctx context.Context) error {
 	found, err := s.Client.survey(ctx, s.Keep)
 	if err != nil {
 		return err
 	}
-	s.asked = map[types.UID]time.Time{}
-	declared := idsOf(s.Keep.Declared)
-	doomed := map[types.UID]bool{}
+	if s.asked == nil {
+		s.asked = map[types.UID]time.Time{}
+	}
+	fresh, declared, doomed := idsOf(s.Keep.Fresh), idsOf(s.Keep.Declared), map[types.UID]bool{}
 	for _, o := range found.doomed {
 		doomed[o.UID] = true
 	}
 	return await.Limited(ctx, concurrentRequests, found.all, func(ctx context.Context, o item) error {
-		switch webhooks := strings.HasSuffix(o.ref.Kind, "WebhookConfiguration") && o.ref.ExtendsAPI(); {
-		case webhooks && (doomed[o.UID] || declared[o.ref.ID()]):
-			return s.patch(ctx, o, `{"webhooks": []}`)
-		case !doomed[o.UID]:
-		case o.ref.GroupKind() == Definition:
+		switch {
+		case fresh[o.ref.ID()]:
+		case o.ref.GroupKind() == apiServiceKind && !o.isBookkeeping(nil):
+			return s.delete(ctx, o)
+		case o.ref.ExtendsAPI() && o.ref.GroupKind() != apiServiceKind:
+			// Emptied in any case, since a finalizer may keep it.
+			if err := s.patch(ctx, o, `{"webhooks": []}`); err != nil || declared[o.ref.ID()] {
+				return err
+			}
+			return s.delete(ctx, o)
+		case doomed[o.UID] && o.ref.GroupKind() == Definition:
 			return s.patch(ctx, o, `{"spec": {"conversion": {"strategy": "None", "webhook": null}}}`)
-		case o.ref.ExtendsAPI() || o.resource.Group == "admissionregistration.k8s.io":
+		case doomed[o.UID] && o.resource.Group == "admissionregistration.k8s.io":
 			return s.delete(ctx, o)
 		}
 		return nil
@@ -74,9 +83,10 @@ func (s *Sweep) Disarm(ctx context.Context) error {
 }
 
 // Retire deletes the strays that have finalizers while their controllers still run, and custom resources while their
-// conversion webhooks do.
+// conversion webhooks do. Clear takes off the finalizers that are left, and reports what it cannot do.
 func (s *Sweep) Retire(ctx context.Context) error {
-	giveUp := time.Now().Add(finalizerPatience)
+	var last string
+	started, changed := time.Now(), time.Now()
 	return await.Every(ctx, sweepPause, func() error {
 		found, err := s.Client.survey(ctx, s.Keep)
 		if err != nil {
@@ -85,20 +95,22 @@ func (s *Sweep) Retire(ctx context.Context) error {
 		first := slices.DeleteFunc(found.doomed, func(o item) bool {
 			return o.ref.Storage() || o.ref.Foundation() || len(ownFinalizers(o)) == 0 && !o.ref.custom()
 		})
-		if len(first) == 0 {
+		var versions []string
+		for _, o := range first {
+			versions = append(versions, o.ResourceVersion)
+		}
+		if now := strings.Join(versions, " "); now != last {
+			last, changed = now, time.Now()
+		}
+		_ = await.Limited(ctx, concurrentRequests, first, s.delete) // again in the next round, or by Clear
+		if !slices.ContainsFunc(first, func(o item) bool { return len(o.Finalizers) > 0 }) {
 			return nil
 		}
-		late := time.Now().After(giveUp)
-		err = await.Limited(ctx, concurrentRequests, first, func(ctx context.Context, o item) error {
-			if err := s.delete(ctx, o); err != nil || !late {
-				return err
-			}
-			return s.force(ctx, o)
-		})
-		if late || !slices.ContainsFunc(first, func(o item) bool { return len(o.Finalizers) > 0 }) {
-			return nil // Clear sees to the rest, and reports what it cannot do
+		if time.Since(changed) < s.FinalizerWait && time.Since(started) < mostFinalizerWaits*s.FinalizerWait {
+			return errors.New("finalizers are running")
 		}
-		return errors.Join(err, errors.New("finalizers are running"))
+		_ = await.Limited(ctx, concurrentRequests, first, s.force)
+		return nil
 	})
 }
 
@@ -136,7 +148,7 @@ func (s *Sweep) Clear(ctx context.Context) error {
 		}
 		open, first = slices.ContainsFunc(left, func(o item) bool { return o.ref.RunsPods() }), false
 		if len(left) == 0 {
-			return nil
+			return s.unbindDeclaredVolumes(ctx, found.all)
 		}
 		if err := s.round(ctx, left, found.complete); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"devstack/internal/await"
 )
@@ -55,4 +56,25 @@ func (s *Sweep) AwaitVolumes(ctx context.Context) error {
 		}, Named(volumes, o.Name))
 	}
 	return errors.Join(errs...)
+}
+
+// unbindDeclaredVolumes lets new claims have those whose claims have gone. Kubernetes would keep them Released.
+func (s *Sweep) unbindDeclaredVolumes(ctx context.Context, all []item) error {
+	declared, there := idsOf(s.Keep.Declared), map[types.UID]bool{}
+	for _, o := range all {
+		there[o.UID] = true
+	}
+	for _, o := range all {
+		if o.ref.GroupKind() != volumeKind || !declared[o.ref.ID()] {
+			continue
+		}
+		live, err := s.Client.CoreV1().PersistentVolumes().Get(ctx, o.Name, metav1.GetOptions{})
+		if err == nil && live.Spec.ClaimRef != nil && live.Spec.ClaimRef.UID != "" && !there[live.Spec.ClaimRef.UID] {
+			err = s.patch(ctx, o, `{"spec": {"claimRef": null}}`)
+		}
+		if IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
 }

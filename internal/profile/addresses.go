@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"net/netip"
@@ -82,6 +83,9 @@ func (r Ranges) Family() v1alpha4.ClusterIPFamily {
 	}
 	return v1alpha4.DualStackFamily
 }
+
+// DNSAddress returns the ClusterIP that kubeadm gives CoreDNS, if these are the Service ranges.
+func (r Ranges) DNSAddress() netip.Addr { return addressAt(cmp.Or(r.V4, r.V6), kubeDNSOffset) }
 
 // IPv6Only reports whether there is no IPv4 range.
 func (r Ranges) IPv6Only() bool { return r.Family() == v1alpha4.IPv6Family }

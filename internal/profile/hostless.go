@@ -31,7 +31,7 @@ func (l Loaded) Hostless() (Loaded, error) {
 	}
 	for _, w := range p.Workloads {
 		if w.Helm != nil {
-			*w.Helm = Helm{Chart: unknownPath}
+			*w.Helm = Helm{Chart: unknownPath, Values: w.Helm.Values}
 		}
 		for variable := range w.Expose {
 			if !variableName.MatchString(variable) || shellVariable.MatchString(variable) {

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"devstack/internal/secret"
 )
 
 func TestHostlessHasNothingOfTheHost(t *testing.T) {
@@ -41,5 +43,20 @@ checks:
 	hostless.Profile.Workloads["a"] = Workload{Expose: map[string]Expose{"A=$(id)": {}}}
 	if _, err := hostless.Hostless(); err == nil {
 		t.Error("a variable that a shell would run was accepted")
+	}
+}
+
+func TestShareableHidesWhatLooksSecret(t *testing.T) {
+	inFolder(t, "p.yaml", header+`workloads:
+  a: {inline: "{kind: Secret, stringData: {a: hush}}"}
+  b: {helm: {chart: b, repo: "https://me:hush@example.com", password: hush, values: {auth: {users: [hush]}, image: shown}}}
+  c: {headless: {image: c, env: {API_TOKEN: hush, OTHER: "${ZONE}"}}}
+`)
+	loaded := mustLoad(t, Input{Profiles: []string{"p.yaml"}})
+	var mask secret.Mask
+	mask.Add(loaded.Variables)
+	text, err := loaded.Profile.Shareable(&mask)
+	if err != nil || strings.Contains(text, "hush") || !strings.Contains(text, "image: shown") || !strings.Contains(text, "OTHER: ${ZONE}") {
+		t.Errorf("%v:\n%s", err, text)
 	}
 }

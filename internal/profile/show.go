@@ -2,18 +2,36 @@ package profile
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"devstack/internal/secret"
 	"devstack/internal/textfile"
 )
 
 // YAML writes the profile as a file that loads to the same.
-func (p Profile) YAML() (string, error) { return p.YAMLWith(doubleDollars) }
+func (p Profile) YAML() (string, error) {
+	return p.yaml(func(_ bool, text string) string { return doubleDollars(text) })
+}
 
-// YAMLWith puts each value that is text through edit.
-func (p Profile) YAMLWith(edit func(string) string) (string, error) {
+var secretKind = regexp.MustCompile(`\bSecret\b`)
+
+// Shareable writes the profile without what looks secret. It hides values before YAML can quote them into forms that
+// the mask does not know.
+func (p Profile) Shareable(mask *secret.Mask) (string, error) {
+	return p.yaml(func(suspect bool, text string) string {
+		masked := mask.Hide(text)
+		if secretKind.MatchString(text) || suspect && masked == text {
+			return "(hidden)"
+		}
+		return secret.HideKeys(masked)
+	})
+}
+
+// yaml puts each value that is text through edit, which is told whether the name of it or around it is a secret's.
+func (p Profile) yaml(edit func(suspect bool, text string) string) (string, error) {
 	// By way of JSON, for its field names, and of a tree, for their order.
 	data, err := json.Marshal(p)
 	if err != nil {
@@ -23,7 +41,7 @@ func (p Profile) YAMLWith(edit func(string) string) (string, error) {
 	if err := yaml.Unmarshal(data, &tree); err != nil {
 		return "", err
 	}
-	restyle(&tree, false, edit)
+	restyle(&tree, false, false, edit)
 	var out strings.Builder
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
@@ -33,18 +51,19 @@ func (p Profile) YAMLWith(edit func(string) string) (string, error) {
 	return out.String(), nil
 }
 
-func restyle(n *yaml.Node, isKey bool, edit func(string) string) {
+func restyle(n *yaml.Node, isKey, suspect bool, edit func(bool, string) string) {
 	n.Style = 0
 	if n.Tag == "!!str" {
 		if _, staysText := textfile.Unquoted(n.Value).(string); !staysText {
 			n.Style = yaml.DoubleQuotedStyle
 		}
 		if !isKey {
-			n.Value = edit(n.Value)
+			n.Value = edit(suspect, n.Value)
 		}
 	}
 	for i, child := range n.Content {
-		restyle(child, n.Kind == yaml.MappingNode && i%2 == 0, edit)
+		inMap := n.Kind == yaml.MappingNode
+		restyle(child, inMap && i%2 == 0, suspect || inMap && secret.Suspect(n.Content[i&^1].Value), edit)
 	}
 }
 

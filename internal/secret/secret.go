@@ -69,8 +69,17 @@ func (m *Mask) Hide(text string) string {
 // Also one whose end was cut off, and one in base64, as in a kubeconfig.
 var keyForm = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?-----END [A-Z ]*PRIVATE KEY-----|[^-]*)|LS0tLS1CRUdJTi[A-Za-z0-9+/=]{100,}`)
 
-// HideKeys returns text without private keys, whoever's they are.
-func HideKeys(text string) string { return keyForm.ReplaceAllString(text, "(a key, hidden)") }
+var loginForm = regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`)
+
+// HideKeys returns text without private keys and the passwords in URLs, whoever's they are.
+func HideKeys(text string) string {
+	return loginForm.ReplaceAllString(keyForm.ReplaceAllString(text, "(a key, hidden)"), "$1(hidden)@")
+}
+
+var secretName = regexp.MustCompile(`(?i)pass|pwd|secret|token|credential|auth|key$`)
+
+// Suspect reports whether a setting's name says that its value is a secret.
+func Suspect(name string) bool { return secretName.MatchString(name) }
 
 // Writer hides the values in each write, which must therefore hold whole lines.
 func (m *Mask) Writer(out io.Writer) io.Writer { return writer{m, out} }

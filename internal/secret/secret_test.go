@@ -22,6 +22,7 @@ func TestHideKeys(t *testing.T) {
 	const begin, end = "-----BEGIN EC PRIVATE KEY-----", "-----END EC PRIVATE KEY-----"
 	for text, want := range map[string]string{
 		"a " + begin + "\nMHcC\n" + end + " b":                       "a (a key, hidden) b",
+		"at https://me:pw@example.com:8443/a@b":                      "at https://me:(hidden)@example.com:8443/a@b",
 		"cut " + begin + `\nMHcC`:                                    "cut (a key, hidden)",
 		"client-key-data: LS0tLS1CRUdJTi" + strings.Repeat("B", 200): "client-key-data: (a key, hidden)",
 	} {

@@ -77,6 +77,10 @@ func (p *pass) converge(ctx context.Context) error {
 	if err := await.Graph(ctx, tasks...); err != nil {
 		return err
 	}
+	// Again, since a workload may have edited it.
+	if err := p.noteCorefile(ctx); err != nil {
+		return err
+	}
 	err := p.update(func(rec *record) {
 		if p.followsEtcd() {
 			rec.Etcd.StartedFor = rec.Etcd.Sown
@@ -129,6 +133,13 @@ func (p *pass) bringUp(ctx context.Context, part part) error {
 		title, work = "Install ", w.Wipe
 	case own && wipe && w.Declared():
 		title, work = "Install ", w.Renew
+	case own && p.rec.Renewing && w.Declared() && !w.InWorkspace():
+		title, work = "Install ", func(ctx context.Context) error {
+			if err := w.Stop(ctx); err != nil {
+				return err
+			}
+			return w.Renew(ctx)
+		}
 	case own && wipe:
 		title, work = "Restart ", w.Wipe
 	case stale && w.WasThere():

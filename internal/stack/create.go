@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"devstack/internal/await"
 	"devstack/internal/kind"
@@ -154,7 +155,7 @@ func (s Stack) createCluster(ctx context.Context, rec *record) error {
 	})
 	switch {
 	case err == nil:
-		rec.Phase = installing
+		rec.Phase, rec.Created = installing, time.Now().UTC()
 		return s.save(rec)
 	case errors.Is(ctx.Err(), context.Canceled):
 		// Nothing went wrong with it that would be worth a look. If time runs out, the record stays for the next command.

@@ -16,7 +16,6 @@ import (
 
 	"devstack/internal/doctor"
 	"devstack/internal/kind"
-	"devstack/internal/profile"
 	"devstack/internal/progress"
 	"devstack/internal/secret"
 	"devstack/internal/state"
@@ -104,7 +103,7 @@ func (d *dump) collect(ctx context.Context, rec *record, cluster kind.Cluster, o
 		part(createLogFile, func(context.Context) (string, error) { return string(log), nil })
 	}
 	if rec != nil {
-		part("profile.yaml", func(context.Context) (string, error) { return shareable(rec.Given.Profile, d.mask) })
+		part("profile.yaml", func(context.Context) (string, error) { return rec.Given.Profile.Shareable(d.mask) })
 	}
 	if own {
 		part("containers.txt", func(context.Context) (string, error) { return describeContainers(rec, cluster), nil })
@@ -120,20 +119,6 @@ func (d *dump) collect(ctx context.Context, rec *record, cluster kind.Cluster, o
 	}
 	parts.Wait()
 	slices.Sort(d.gaps)
-}
-
-// shareable hides the variables' values before YAML can quote them into forms that the mask does not know.
-func shareable(p profile.Profile, mask *secret.Mask) (string, error) {
-	var hidden profile.Profile
-	if err := json.Unmarshal([]byte(asJSON(p)), &hidden); err != nil {
-		return "", err
-	}
-	for _, w := range hidden.Workloads {
-		if w.Helm != nil && w.Helm.Password != "" {
-			w.Helm.Password = "(hidden)"
-		}
-	}
-	return hidden.YAMLWith(func(text string) string { return secret.HideKeys(mask.Hide(text)) })
 }
 
 func describeContainers(rec *record, cluster kind.Cluster) string {

@@ -39,7 +39,7 @@ func (r *Running) install(ctx context.Context, set workload.Set, wipe []string) 
 	if err != nil {
 		return err
 	}
-	return r.update(func(rec *record) { rec.Phase = installed })
+	return r.update(func(rec *record) { rec.Phase, rec.Renewing = installed, false })
 }
 
 func (r *Running) prepareCluster(ctx context.Context, set workload.Set, wanted []kube.Ref, pruneWorkspaces func() error) error {
@@ -154,7 +154,7 @@ func (r *Running) keepBaseline(ctx context.Context) error {
 	if err := await.Poll(ctx, func() error { return r.cluster.Check(ctx) }); err != nil {
 		return err
 	}
-	objects, err := r.kube.Census(ctx)
+	objects, err := r.kube.Census(ctx, r.freshUntil)
 	if err != nil {
 		return err
 	}

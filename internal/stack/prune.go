@@ -78,7 +78,7 @@ func (r *Running) pruneWorkspaces(ctx context.Context, set workload.Set) error {
 }
 
 // leaving lists what devstack made and the profile no longer has, in the order of removal: the reverse of applying,
-// with the Namespaces and CRDs last.
+// with the volumes, Namespaces and CRDs last.
 func (p place) leaving(ctx context.Context, wanted []kube.Ref) ([]kube.Ref, error) {
 	dropped := without(p.inventory, wanted)
 	obsolete, err := p.client.Obsolete(ctx, slices.DeleteFunc(slices.Clone(dropped), workload.IsRelease), wanted)
@@ -88,7 +88,7 @@ func (p place) leaving(ctx context.Context, wanted []kube.Ref) ([]kube.Ref, erro
 	notOurs := slices.DeleteFunc(without(dropped, obsolete), workload.IsRelease)
 	var first, last []kube.Ref
 	for _, ref := range slices.Backward(without(dropped, notOurs)) {
-		if ref.Foundation() {
+		if ref.Foundation() || ref.Storage() && ref.Holds() {
 			last = append(last, ref)
 		} else {
 			first = append(first, ref)

@@ -3,6 +3,7 @@ package stack
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"devstack/internal/component"
 	"devstack/internal/kube"
@@ -60,10 +61,16 @@ type record struct {
 	// Images has the fingerprint of each that up has loaded.
 	Images map[string]string `json:"images,omitempty"`
 	// Untouched means that no workload has gone into the cluster yet, and its baseline is still to be taken.
-	Untouched bool           `json:"untouched,omitempty"`
-	Corefile  corefileRecord `json:"corefile,omitzero"`
-	Etcd      etcdRecord     `json:"etcd,omitzero"`
-	KCP       kcpRecord      `json:"kcp,omitzero"`
+	Untouched bool `json:"untouched,omitempty"`
+	// Created is when kind had finished.
+	Created time.Time `json:"created,omitzero"`
+	// Renewing means that a reset --cluster has taken what the workloads made, and they have not all been installed again.
+	Renewing bool `json:"renewing,omitempty"`
+	// Stopping means that a stop has begun, which the engine goes on with after its client has gone.
+	Stopping bool           `json:"stopping,omitempty"`
+	Corefile corefileRecord `json:"corefile,omitzero"`
+	Etcd     etcdRecord     `json:"etcd,omitzero"`
+	KCP      kcpRecord      `json:"kcp,omitzero"`
 }
 
 // clusterRecord is what only a new cluster can change.

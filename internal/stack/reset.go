@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"devstack/internal/await"
 	"devstack/internal/component"
@@ -27,6 +28,8 @@ type ResetRequest struct {
 	InPlace bool
 	// Cluster also removes the strays and restores the declared objects.
 	Cluster bool
+	// FinalizerWait is how long a stray's finalizers may make no progress.
+	FinalizerWait time.Duration
 	// DryRun only says what would be wiped.
 	DryRun bool
 }
@@ -42,7 +45,7 @@ func (s Stack) Reset(ctx context.Context, request ResetRequest) (result ResetRes
 	}
 	defer unlock()
 	if request.Cluster {
-		result, err = s.resetCluster(ctx, request.DryRun)
+		result, err = s.resetCluster(ctx, request)
 	} else {
 		result, err = s.resetData(ctx, request)
 	}

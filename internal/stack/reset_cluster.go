@@ -23,7 +23,7 @@ type clusterReset struct {
 	strays   []kube.Ref
 }
 
-func (s Stack) resetCluster(ctx context.Context, dryRun bool) (ResetResult, error) {
+func (s Stack) resetCluster(ctx context.Context, request ResetRequest) (ResetResult, error) {
 	c, err := s.surveyCluster(ctx)
 	if err != nil {
 		return ResetResult{}, err
@@ -35,10 +35,10 @@ func (s Stack) resetCluster(ctx context.Context, dryRun bool) (ResetResult, erro
 	for _, ref := range c.strays {
 		result.Removed = append(result.Removed, s.mask.Hide(ref.String()))
 	}
-	if err != nil || dryRun {
+	if err != nil || request.DryRun {
 		return result, err
 	}
-	if err := c.run(ctx, wipe); err != nil {
+	if err := c.run(ctx, wipe, &kube.Sweep{Client: c.kube, Keep: c.keep, FinalizerWait: request.FinalizerWait}); err != nil {
 		return ResetResult{}, err
 	}
 	result.Status = c.checkedStatus(ctx)
@@ -117,8 +117,12 @@ func (c *clusterReset) compare(ctx context.Context) error {
 		if edited, err := c.dns.Outdated(ctx, c.rec.Corefile.Fresh); edited && err == nil {
 			c.restored = append(c.restored, "CoreDNS's Corefile")
 		}
+		closed, err := c.kube.OpenNodes(ctx, c.cluster.Nodes, true)
+		for _, name := range closed {
+			c.restored = append(c.restored, "Node "+name)
+		}
 		slices.Sort(c.restored)
-		return nil
+		return err
 	})
 }
 
@@ -126,15 +130,14 @@ func (r *Running) inClusterWorkloads() []*workload.Workload {
 	return slices.DeleteFunc(slices.Clone(r.workloads), (*workload.Workload).InWorkspace)
 }
 
-func (c *clusterReset) run(ctx context.Context, wipe []string) error {
+func (c *clusterReset) run(ctx context.Context, wipe []string, sweep *kube.Sweep) error {
 	// From here on the stack lacks its webhooks and its pods, until this or an up has finished.
-	if err := c.update(func(rec *record) { rec.Phase = installing }); err != nil {
+	if err := c.update(func(rec *record) { rec.Phase, rec.Renewing = installing, true }); err != nil {
 		return err
 	}
-	sweep := &kube.Sweep{Client: c.kube, Keep: c.keep}
 	err := progress.Step(c.report, "Remove the strays", func() error { return c.clear(ctx, sweep) })
 	for _, ref := range sweep.Forced {
-		c.report.Notef("Took the finalizers off %s, which no controller removed", ref)
+		c.report.Notef("Took the finalizers off %s, which no controller had removed in time (see --finalizer-wait)", ref)
 	}
 	if err != nil {
 		return fmt.Errorf("%w\n%s finishes the reset, and %s only brings the stack back", err, c.command("reset --cluster"), c.command("up"))
@@ -166,12 +169,32 @@ func (c *clusterReset) clear(ctx context.Context, sweep *kube.Sweep) error {
 	if err := sweep.Retire(ctx); err != nil {
 		return err
 	}
-	if err := await.Each(ctx, c.inClusterWorkloads(), func(ctx context.Context, w *workload.Workload) error { return w.Halt(ctx) }); err != nil {
+	if err := c.halt(ctx, sweep); err != nil {
 		return err
 	}
 	// As in any reset, an operator's kcp must not outlive its store.
 	if err := await.Each(ctx, c.kcpRunners(), func(ctx context.Context, w *workload.Workload) error { return w.Evict(ctx) }); err != nil {
 		return err
 	}
-	return sweep.Clear(ctx)
+	if err := sweep.Clear(ctx); err != nil {
+		return err
+	}
+	_, err := c.kube.OpenNodes(ctx, c.cluster.Nodes, false)
+	return err
+}
+
+func (c *clusterReset) halt(ctx context.Context, sweep *kube.Sweep) error {
+	workloads := c.inClusterWorkloads()
+	if len(workloads) == 0 {
+		return nil
+	}
+	converters, err := c.kube.Converters(ctx)
+	if err != nil {
+		return err
+	}
+	if err := await.Each(ctx, workloads, func(ctx context.Context, w *workload.Workload) error { return w.Halt(ctx, converters) }); err != nil {
+		return err
+	}
+	// An operator may have put its webhook back before it stopped.
+	return sweep.Disarm(ctx)
 }

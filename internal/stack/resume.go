@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"devstack/internal/await"
 	"devstack/internal/component"
@@ -12,6 +13,8 @@ import (
 	"devstack/internal/kube"
 	"devstack/internal/progress"
 )
+
+const nodeLookInterval = 3 * time.Second
 
 // resume returns once the nodes run, the API server answers through the stack's kubeconfig, and what it says of pods is
 // from since the nodes' start.
@@ -31,7 +34,9 @@ func (s Stack) resume(ctx context.Context) (kind.Cluster, error) {
 		if err != nil {
 			return err
 		}
-		if err := await.Poll(ctx, func() error { return client.Readyz(ctx) }); err != nil {
+		if err := s.awaitServer(ctx, client); await.IsFinal(err) {
+			return err
+		} else if err != nil {
 			return fmt.Errorf("%w\nThe engine must publish ports on this machine; if it does, --recreate replaces the cluster", err)
 		}
 		return component.Cluster{Kube: client}.AwaitRestart(ctx, cluster.StartTimes())
@@ -42,6 +47,22 @@ func (s Stack) resume(ctx context.Context) (kind.Cluster, error) {
 		err = work()
 	}
 	return cluster, err
+}
+
+// awaitServer gives up if a node ends meanwhile.
+func (s Stack) awaitServer(ctx context.Context, client *kube.Client) error {
+	lastLook := time.Now()
+	return await.Poll(ctx, func() error {
+		err := client.Readyz(ctx)
+		if err != nil && time.Since(lastLook) > nodeLookInterval {
+			lastLook = time.Now()
+			if cluster, _ := s.engine.Find(ctx, s.name); len(cluster.Stopped()) > 0 {
+				node := cluster.Stopped()[0]
+				return await.Final(fmt.Errorf("node %s has stopped (%s); up starts it again, and %s may say why", node.Name, node.Describe(), s.command("dump DIR")))
+			}
+		}
+		return err
+	})
 }
 
 // checkPortsAreFree is for the nodes that have been shut down, whose ports anybody may have taken.

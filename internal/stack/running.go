@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"devstack/internal/component"
 	"devstack/internal/kind"
@@ -55,6 +56,8 @@ type Running struct {
 	// stored and snapshot are what an installation keeps of etcd's seeds and of the workloads.
 	stored   storedSeeds
 	snapshot workload.Snapshot
+	// freshUntil is set if an earlier up made the cluster, which somebody may have used since.
+	freshUntil time.Time
 	// earlier has the objects of the workloads as they were before this up.
 	earlier kube.Workload
 }
@@ -139,7 +142,8 @@ func (s Stack) assemble(rec *record, client *kube.Client) *Running {
 	r := &Running{Stack: s, rec: rec, kube: client, needs: p.Needs(), workspaces: map[string]*workload.Workspace{}}
 	r.cluster = component.Cluster{Kube: client, Nodes: kind.NodeNames(s.name, rec.Cluster.Workers), HasWorkloads: len(p.Workloads) > 0}
 	r.etcd = component.Etcd{Kube: client, Config: p.Etcd, Port: ports.Etcd, DualStack: rec.Cluster.ServiceSubnet.DualStack(), Report: s.report}
-	r.dns = component.DNS{Kube: client, Config: p.DNS, Etcd: r.etcd, Port: ports.DNS, Seeds: r.seeds, KCPAlias: rec.KCP.Reach.Name}
+	r.dns = component.DNS{Kube: client, Config: p.DNS, Etcd: r.etcd, Port: ports.DNS,
+		ClusterIP: rec.Cluster.ServiceSubnet.DNSAddress(), Seeds: r.seeds, KCPAlias: rec.KCP.Reach.Name}
 	r.kcp = &component.KCP{Kube: client, Config: p.KCP, Port: ports.KCP, Reach: rec.KCP.Reach, Swapped: rec.KCP.Swapped}
 	r.kcp.SaveSwapped = func(swapped bool) error { return r.update(func(rec *record) { rec.KCP.Swapped = swapped }) }
 	return r

@@ -13,7 +13,7 @@ func (s Stack) storedDeclaration(rec *record) (declaration, error) {
 	d := declaration{given: rec.Given}
 	snapshot, err := state.Load[workload.Snapshot](s.dir, sourcesFile)
 	if snapshot == nil && err == nil {
-		snapshot = &workload.Snapshot{Seeds: rec.KCP.Seeds}
+		err = fmt.Errorf("%s is missing, as in a stack that an earlier devstack made", s.dir.Path(sourcesFile))
 	}
 	if err == nil {
 		d.set, err = snapshot.Set(rec.Given.Profile)
@@ -24,7 +24,7 @@ func (s Stack) storedDeclaration(rec *record) (declaration, error) {
 		d.keysInFiles = seeds.InFiles
 	}
 	if err != nil {
-		return d, refuse("%w; an up with the stack's profile stores them", err)
+		return d, refuse("%w; an up with the stack's profile stores what it needs", err)
 	}
 	return d, nil
 }

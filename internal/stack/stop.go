@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 
+	"devstack/internal/kind"
 	"devstack/internal/progress"
 )
 
@@ -14,9 +15,21 @@ func (s Stack) Stop(ctx context.Context) error {
 	}
 	defer unlock()
 
-	_, cluster, err := s.find(ctx)
+	rec, cluster, err := s.find(ctx)
 	if err != nil || cluster.Halted() {
 		return err
 	}
-	return progress.Step(s.report, "Stop cluster "+s.name, func() error { return s.engine.Stop(ctx, cluster) })
+	rec.Stopping = true
+	if err := s.save(rec); err != nil {
+		return err
+	}
+	return s.stop(ctx, rec, cluster)
+}
+
+func (s Stack) stop(ctx context.Context, rec *record, cluster kind.Cluster) error {
+	if err := progress.Step(s.report, "Stop cluster "+s.name, func() error { return s.engine.Stop(ctx, cluster) }); err != nil {
+		return err
+	}
+	rec.Stopping = false
+	return s.save(rec)
 }

@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 	"errors"
+	"time"
 
 	"devstack/internal/component"
 	"devstack/internal/kind"
@@ -26,6 +27,11 @@ func (s Stack) Up(ctx context.Context, request UpRequest) (status Status, err er
 	rec := in.previous
 	if !in.keep {
 		if rec, err = s.create(ctx, request, in); err != nil {
+			return Status{}, err
+		}
+	}
+	if rec.Stopping {
+		if err := s.stop(ctx, rec, in.cluster); err != nil {
 			return Status{}, err
 		}
 	}
@@ -128,6 +134,9 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 	r, err := s.connectWith(&rec, keys)
 	if err != nil {
 		return nil, err
+	}
+	if in.keep && !rec.Created.IsZero() {
+		r.freshUntil = rec.Created.Add(time.Second)
 	}
 	if err := r.checkEtcdAddress(ctx); err != nil {
 		return nil, err

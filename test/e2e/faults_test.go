@@ -78,6 +78,14 @@ func (s *stack) testChecksFail(t *testing.T) {
 		s.ok(t, "up")
 	})
 
+	t.Run("the pods' DNS Service deleted, and CoreDNS scaled to zero", func(t *testing.T) {
+		s.delete(t, "services kube-system/kube-dns")
+		wantPhrases(t, s.wantState(t, "degraded").Components[1].Message, "kube-system/kube-dns")
+		s.patch(t, "deployments kube-system/coredns", `{"spec": {"replicas": 0}}`)
+		s.ok(t, "up")
+		s.wantAddressesInPod(t, s.controlPlane(), map[string]string{"kubernetes.default": "10.96.0.1"})
+	})
+
 	t.Run("a cache in the zone", func(t *testing.T) {
 		configMaps := kube.CoreV1().ConfigMaps("kube-system")
 		configMap, err := configMaps.Get(t.Context(), "coredns", metav1.GetOptions{})

@@ -88,18 +88,22 @@ func (s *stack) interrupt(t *testing.T, i interruption) {
 			})
 		}
 	}
-	late := timer != nil && timer.Stop()
+	unsent := timer == nil || timer.Stop()
 	_ = cmd.Wait()
-	switch status := cmd.ProcessState.ExitCode(); {
-	case timer == nil:
-		t.Fatalf("it never came to that step:\n%s", &said)
-	case status == 0:
+	status := cmd.ProcessState.ExitCode()
+	if unsent {
+		if timer == nil || status != 0 {
+			t.Fatalf("exit %d before the signal:\n%s", status, &said)
+		}
 		t.Logf("it had ended within %s", delay)
 		return
-	case late || i.signal == syscall.SIGINT && status != 130:
-		t.Fatalf("exit %d:\n%s", status, &said)
 	}
-	t.Logf("signalled %s into the step; it ended %s later", delay.Round(time.Millisecond), time.Since(<-sent).Round(time.Millisecond))
+	after := time.Since(<-sent).Round(time.Millisecond)
+	t.Logf("signalled %s into the step; it ended %s later with status %d", delay.Round(time.Millisecond), after, status)
+	// It may have been ending anyway. The limit is well above devstack's own, and far below any step's timeout.
+	if ending := status == 0 && after < time.Second; i.signal == syscall.SIGINT && !ending && (status != 130 || after > 20*time.Second) {
+		t.Fatalf("it did not heed Ctrl-C:\n%s", &said)
+	}
 }
 
 func newInterruptible(t *testing.T) *project {

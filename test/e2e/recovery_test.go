@@ -98,6 +98,7 @@ func (p *project) testClusterReset(t *testing.T) {
 
 	p.delete(t, "services shop/shop")
 	p.delete(t, "orders first")
+	p.patch(t, "nodes "+p.controlPlane(), `{"spec": {"unschedulable": true, "taints": [{"key": "by-hand", "effect": "NoSchedule"}]}}`)
 	p.patch(t, "widgets widgets/first", `{"added": "by hand"}`)
 	p.patch(t, "deployments default/dev-web", `{"spec": {"replicas": 3, "template": {"metadata": {"labels": {"added": "by-hand"}}}}}`)
 	fetch(t, "GET", p.store(t, 0)+"/notes?add=by-hand", "")
@@ -117,7 +118,7 @@ func (p *project) testClusterReset(t *testing.T) {
 	}; provisioned < 0 || !slices.Equal(slices.Delete(slices.Clone(plan.Remove), provisioned, provisioned+1), want) {
 		t.Errorf("it would remove %q", plan.Remove)
 	}
-	if want := []string{"Deployment default/dev-web", "Order shop/first", "Service shop/shop", "Widget widgets/first"}; !slices.Equal(plan.Restore, want) {
+	if want := []string{"Deployment default/dev-web", "Node " + p.controlPlane(), "Order shop/first", "Service shop/shop", "Widget widgets/first"}; !slices.Equal(plan.Restore, want) {
 		t.Errorf("it would restore %q", plan.Restore)
 	}
 	p.wantObjects(t, true, "namespaces stray", "validatingwebhookconfigurations dead")
@@ -164,6 +165,48 @@ spec: {capacity: {storage: 1Mi}, accessModes: [ReadWriteOnce], storageClassName:
 	p.patch(t, "persistentvolumes guarded", `{"metadata": {"finalizers": null}}`)
 	wantAnswer(t, p.env(t)["SHOP_ADDR"]+"/file/version", "v2")
 	p.wantState(t, "ready")
+
+	// A declared volume under a claim that is not declared, a provisioned one under a claim that is, and an API service.
+	p.write(t, "seed/volumes.yaml", `
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: declared}
+spec: {capacity: {storage: 1Mi}, accessModes: [ReadWriteOnce], storageClassName: none, hostPath: {path: /tmp/declared}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: declared}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v1.declared.example.com}
+spec: {group: declared.example.com, version: v1, groupPriorityMinimum: 100, versionPriority: 1}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: db}
+spec:
+  selector: {matchLabels: {app: db}}
+  volumeClaimTemplates: [{metadata: {name: own}, spec: {storageClassName: none, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}]
+  template:
+    metadata: {labels: {app: db}}
+    spec:
+      volumes: [{name: shared, persistentVolumeClaim: {claimName: declared}}]
+      containers: [{name: db, image: e2e-app, args: [serve]}]
+`)
+	p.ok(t, "up")
+	before := docker(t, "exec", p.controlPlane(), "ls", "/var/local-path-provisioner")
+	p.makeStrayNamespace(t, "stray")
+	wantPhrases(t, p.ok(t, "reset", "--cluster"), "PersistentVolumeClaim default/declared", "PersistentVolumeClaim default/own-db-0")
+	if after := docker(t, "exec", p.controlPlane(), "ls", "/var/local-path-provisioner"); strings.Contains(after, before) || after == "" {
+		t.Errorf("the volumes' folders were %q, and are %q", before, after)
+	}
+	p.wantObjects(t, true, "apiservices v1.declared.example.com")
+	check(t, os.Remove(filepath.Join(p.dir, "seed/volumes.yaml")))
+	p.exits(t, 0, words("up"), "PersistentVolume declared has left the profile, but stays: PersistentVolumeClaim default/own-db-0")
+	p.ok(t, "reset", "--cluster")
+	p.wantObjects(t, false, "persistentvolumes declared")
 }
 
 const backupPath = "/devstack/backup.json.gz"

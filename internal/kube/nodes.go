@@ -1,0 +1,44 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+)
+
+// OpenNodes lifts cordons and taints that were set by hand, which would keep new pods off, and names the nodes that had any.
+func (c *Client) OpenNodes(ctx context.Context, names []string, dryRun bool) (closed []string, err error) {
+	for _, name := range names {
+		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			node, err := c.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+			if err != nil {
+				return err
+			}
+			taints := node.Spec.Taints
+			if slices.ContainsFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+				return !byControlPlane(entry.Manager) && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.String(), `f:taints`)
+			}) {
+				taints = slices.DeleteFunc(slices.Clone(taints), func(taint corev1.Taint) bool { return !strings.Contains(taint.Key, "kubernetes.io/") })
+			}
+			if !node.Spec.Unschedulable && len(taints) == len(node.Spec.Taints) {
+				return nil
+			}
+			if node.Spec.Unschedulable, node.Spec.Taints = false, taints; !dryRun {
+				_, err = c.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: FieldManager})
+			}
+			if err == nil {
+				closed = append(closed, name)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("opening node %s for pods: %w", name, err)
+		}
+	}
+	return closed, nil
+}
