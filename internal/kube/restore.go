@@ -37,9 +37,9 @@ func (c *Client) Drifted(ctx context.Context, manager string, objects []Object, 
 		live, err := c.Get(ctx, RefOf(o))
 		differs := err != nil || live == nil || live.GetDeletionTimestamp() != nil || !shared[RefOf(o).ID()] && hasForeignFields(live, manager)
 		if !differs {
-			// What cannot be compared, as behind a dead webhook, is applied again all the same.
+			// Only a removed field has no other manager. Behind a dead webhook that goes unseen, and is restored all the same.
 			change, err := c.Preview(ctx, manager, o)
-			differs = change != Unchanged || err != nil
+			differs = change != Unchanged && err == nil
 		}
 		if writing.Lock(); differs {
 			drifted = append(drifted, o)
