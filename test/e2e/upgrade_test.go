@@ -1,0 +1,45 @@
+//go:build e2e && slow
+
+package e2e
+
+import (
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+// The last release whose stacks have no seeds, no stored sources and no copy of their files.
+const earlierRelease = "1b39edc"
+
+func TestAStackOfAnEarlierRelease(t *testing.T) {
+	t.Parallel()
+	source := t.TempDir()
+	build := exec.CommandContext(t.Context(), "sh", "-ec", `git -C ../.. archive "$0" | tar -x -C "$1"; CGO_ENABLED=0 go -C "$1" build -o earlier ./cmd/devstack`, earlierRelease, source)
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("this needs the repository's history: %v\n%s", err, output)
+	}
+	p := newProject(t, "./app")
+	p.copyFiles(t)
+	for _, line := range []string{"up", "etcd put /kept value", "dns add x.app.devstack.test A 192.0.2.1"} {
+		if output, err := p.command(t.Context(), filepath.Join(source, "earlier"), words(line)...).CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", line, err, output)
+		}
+	}
+	stores := func() []string {
+		return slices.Concat(p.processes(t, etcdPods), p.processes(t, "app=web"), p.processes(t, "app.kubernetes.io/name=store"))
+	}
+	before, env := stores(), p.wantState(t, "ready").Env
+	p.ok(t, "check")
+	p.exits(t, 2, words("reset --cluster"), "an up with the stack's profile")
+
+	p.ok(t, "up")
+	p.ok(t, "dns", "add", "x.app", "A", "192.0.2.1")
+	p.wantAnswers(t, map[string]string{"x.app A": "A 192.0.2.1", "app A": noRecords})
+	if !slices.Equal(before, stores()) || !maps.Equal(env, p.env(t)) || p.ok(t, "etcd", "get", "/kept") != "value\n" {
+		t.Error("up restarted something, or lost a variable or a key")
+	}
+	wantPhrases(t, p.ok(t, "reset", "--cluster"), "Removed: nothing\nRestored: nothing\n")
+	p.downLeavesNothing(t)
+}
