@@ -199,6 +199,9 @@ func (r resolver) usableSubnet(path string, subnet, pods netip.Prefix) bool {
 }
 
 func addressAt(subnet netip.Prefix, offset uint32) netip.Addr {
+	if !subnet.IsValid() {
+		return netip.Addr{}
+	}
 	bytes := subnet.Addr().AsSlice()
 	end := bytes[len(bytes)-4:]
 	binary.BigEndian.PutUint32(end, binary.BigEndian.Uint32(end)+offset)

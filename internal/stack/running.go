@@ -143,7 +143,7 @@ func (s Stack) assemble(rec *record, client *kube.Client) *Running {
 	r.cluster = component.Cluster{Kube: client, Nodes: kind.NodeNames(s.name, rec.Cluster.Workers), HasWorkloads: len(p.Workloads) > 0}
 	r.etcd = component.Etcd{Kube: client, Config: p.Etcd, Port: ports.Etcd, DualStack: rec.Cluster.ServiceSubnet.DualStack(), Report: s.report}
 	r.dns = component.DNS{Kube: client, Config: p.DNS, Etcd: r.etcd, Port: ports.DNS,
-		ClusterIP: rec.Cluster.ServiceSubnet.DNSAddress(), Seeds: r.seeds, KCPAlias: rec.KCP.Reach.Name}
+		ClusterIP: p.Cluster.ServiceSubnet.DNSAddress(), Seeds: r.seeds, KCPAlias: rec.KCP.Reach.Name}
 	r.kcp = &component.KCP{Kube: client, Config: p.KCP, Port: ports.KCP, Reach: rec.KCP.Reach, Swapped: rec.KCP.Swapped}
 	r.kcp.SaveSwapped = func(swapped bool) error { return r.update(func(rec *record) { rec.KCP.Swapped = swapped }) }
 	return r
