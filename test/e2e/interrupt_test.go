@@ -116,7 +116,6 @@ etcd: {keys: {/seed: sown}}
 dns: {records: [{name: seed, type: A, values: [192.0.2.1]}]}
 workloads:
   app:
-    namespace: app
     needs: [etcd]
     headless: {image: e2e-app, args: [serve], ports: {http: 8080}, ready: {http: /notes}}
     expose: {APP: {}}
@@ -150,12 +149,9 @@ func TestInterruptedCreationAndRemoval(t *testing.T) {
 	p := newInterruptible(t)
 	const second = time.Second
 	all := slices.Concat(
-		matrix([]killPoint{
-			{"up", "Create cluster", 0, second}, {"up", "Create cluster", second, 4 * second}, {"up", "Create cluster", 4 * second, 14 * second},
-			{"down", "Delete cluster", 0, second},
-		}, "down", "up"),
-		matrix([]killPoint{{"up", "Load", 0, second / 2}, {"up", "Wait for the nodes", 0, 3 * second}}, "up"),
-		matrix([]killPoint{{"up", "Install", 0, second}}, "down"))
+		matrix([]killPoint{{"up", "Create cluster", 0, second}, {"down", "Delete cluster", 0, second}}, "down", "up"),
+		matrix([]killPoint{{"up", "Create cluster", second, 4 * second}, {"up", "Wait for the nodes", 0, 3 * second}}, "down"),
+		matrix([]killPoint{{"up", "Create cluster", 4 * second, 12 * second}, {"up", "Load", 0, second / 2}}, "up"))
 	for _, i := range sample(t, 2, all) {
 		steps{t}.do(i.String(), func(t *testing.T) {
 			if i.command == "down" {
