@@ -43,8 +43,8 @@ func TestClusterResetWithKCP(t *testing.T) {
 	makeWorkspace(t, kcp, "by-hand")
 	p.makeStrayNamespace(t, "stray")
 
-	check(t, os.RemoveAll(filepath.Dir(p.kubeconfigPath())))
 	process := p.processes(t, kcpPods)
+	check(t, os.RemoveAll(filepath.Dir(p.kubeconfigPath())))
 	p.exits(t, 0, words("up"), "rebuilt from its cluster")
 	if !slices.Equal(process, p.processes(t, kcpPods)) {
 		t.Error("rebuilding the files restarted kcp")
