@@ -11,20 +11,17 @@ import (
 	"k8s.io/client-go/util/retry"
 )
 
-// OpenNodes lifts cordons and taints that were set by hand, which would keep new pods off, and names the nodes that had any.
-func (c *Client) OpenNodes(ctx context.Context, names []string, dryRun bool) (closed []string, err error) {
+// OpenNodes lifts cordons, and the taints that are neither Kubernetes' nor declared. It names the nodes that had any.
+func (c *Client) OpenNodes(ctx context.Context, names []string, declared func(taint string) bool, dryRun bool) (closed []string, err error) {
 	for _, name := range names {
 		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 			node, err := c.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 			if err != nil {
 				return err
 			}
-			taints := node.Spec.Taints
-			if slices.ContainsFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-				return !byControlPlane(entry.Manager) && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.String(), `f:taints`)
-			}) {
-				taints = slices.DeleteFunc(slices.Clone(taints), func(taint corev1.Taint) bool { return !strings.Contains(taint.Key, "kubernetes.io/") })
-			}
+			taints := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(taint corev1.Taint) bool {
+				return !strings.Contains(taint.Key, "kubernetes.io/") && !declared(taint.Key)
+			})
 			if !node.Spec.Unschedulable && len(taints) == len(node.Spec.Taints) {
 				return nil
 			}

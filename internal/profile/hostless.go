@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"devstack/internal/placeholder"
 )
 
 // Stands where a path was. Nothing opens it.
@@ -52,8 +54,10 @@ func (l Loaded) Hostless() (Loaded, error) {
 	// Those that are still in the profile must still be hidden.
 	text, err = json.Marshal(p)
 	maps.DeleteFunc(hostless.Variables, func(_, value string) bool {
-		quoted, _ := json.Marshal(value) // a string always can be
-		return !strings.Contains(string(text), strings.Trim(string(quoted), `"`))
+		return !slices.ContainsFunc([]string{value, placeholder.Quote(value)}, func(form string) bool {
+			quoted, _ := json.Marshal(form) // a string always can be
+			return strings.Contains(string(text), string(quoted[1:len(quoted)-1]))
+		})
 	})
 	return hostless, err
 }

@@ -5,8 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"devstack/internal/secret"
 )
 
 func TestHostlessHasNothingOfTheHost(t *testing.T) {
@@ -53,9 +51,7 @@ func TestShareableHidesWhatLooksSecret(t *testing.T) {
   c: {headless: {image: c, env: {API_TOKEN: hush, OTHER: "${ZONE}"}}}
 `)
 	loaded := mustLoad(t, Input{Profiles: []string{"p.yaml"}})
-	var mask secret.Mask
-	mask.Add(loaded.Variables)
-	text, err := loaded.Profile.Shareable(&mask)
+	text, err := loaded.Shareable()
 	if err != nil || strings.Contains(text, "hush") || !strings.Contains(text, "image: shown") || !strings.Contains(text, "OTHER: ${ZONE}") {
 		t.Errorf("%v:\n%s", err, text)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"devstack/internal/placeholder"
 	"devstack/internal/secret"
 	"devstack/internal/textfile"
 )
@@ -20,8 +21,13 @@ var secretKind = regexp.MustCompile(`\bSecret\b`)
 
 // Shareable writes the profile without what looks secret. It hides values before YAML can quote them into forms that
 // the mask does not know.
-func (p Profile) Shareable(mask *secret.Mask) (string, error) {
-	return p.yaml(func(suspect bool, text string) string {
+func (l Loaded) Shareable() (string, error) {
+	var mask secret.Mask
+	for name, value := range l.Variables {
+		mask.Add(map[string]string{name: value})
+		mask.Add(map[string]string{name: placeholder.Quote(value)})
+	}
+	return l.Profile.yaml(func(suspect bool, text string) string {
 		masked := mask.Hide(text)
 		if secretKind.MatchString(text) || suspect && masked == text {
 			return "(hidden)"

@@ -103,7 +103,7 @@ func (d *dump) collect(ctx context.Context, rec *record, cluster kind.Cluster, o
 		part(createLogFile, func(context.Context) (string, error) { return string(log), nil })
 	}
 	if rec != nil {
-		part("profile.yaml", func(context.Context) (string, error) { return rec.Given.Profile.Shareable(d.mask) })
+		part("profile.yaml", func(context.Context) (string, error) { return rec.Given.Shareable() })
 	}
 	if own {
 		part("containers.txt", func(context.Context) (string, error) { return describeContainers(rec, cluster), nil })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"devstack/internal/await"
 	"devstack/internal/kube"
@@ -117,7 +118,7 @@ func (c *clusterReset) compare(ctx context.Context) error {
 		if edited, err := c.dns.Outdated(ctx, c.rec.Corefile.Fresh); edited && err == nil {
 			c.restored = append(c.restored, "CoreDNS's Corefile")
 		}
-		closed, err := c.kube.OpenNodes(ctx, c.cluster.Nodes, true)
+		closed, err := c.openNodes(ctx, true)
 		for _, name := range closed {
 			c.restored = append(c.restored, "Node "+name)
 		}
@@ -179,8 +180,14 @@ func (c *clusterReset) clear(ctx context.Context, sweep *kube.Sweep) error {
 	if err := sweep.Clear(ctx); err != nil {
 		return err
 	}
-	_, err := c.kube.OpenNodes(ctx, c.cluster.Nodes, false)
+	_, err := c.openNodes(ctx, false)
 	return err
+}
+
+// openNodes takes a taint for declared if kind's own fields, among which are kubeadm's patches, have its key anywhere.
+func (c *clusterReset) openNodes(ctx context.Context, dryRun bool) ([]string, error) {
+	fields := asJSON(c.given.Profile.Cluster.Kind)
+	return c.kube.OpenNodes(ctx, c.cluster.Nodes, func(taint string) bool { return strings.Contains(fields, taint) }, dryRun)
 }
 
 func (c *clusterReset) halt(ctx context.Context, sweep *kube.Sweep) error {

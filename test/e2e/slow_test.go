@@ -43,10 +43,11 @@ func TestClusterResetWithKCP(t *testing.T) {
 	makeWorkspace(t, kcp, "by-hand")
 	p.makeStrayNamespace(t, "stray")
 
-	process := p.processes(t, kcpPods)
+	const serving = "statefulset.kubernetes.io/pod-name=kcp-0"
+	process := p.processes(t, serving)
 	check(t, os.RemoveAll(filepath.Dir(p.kubeconfigPath())))
 	p.exits(t, 0, words("up"), "rebuilt from its cluster")
-	if !slices.Equal(process, p.processes(t, kcpPods)) {
+	if !slices.Equal(process, p.processes(t, serving)) {
 		t.Error("rebuilding the files restarted kcp")
 	}
 	wantWorkspaces(t, kcp, "by-hand", "platform")
