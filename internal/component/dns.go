@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +14,7 @@ import (
 	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 
+	"devstack/internal/await"
 	"devstack/internal/kube"
 	"devstack/internal/profile"
 	"devstack/internal/skydns"
@@ -23,6 +26,8 @@ const (
 	corefileKey = "Corefile"
 	dnsService  = "devstack-dns"
 	dnsPort     = 53
+	// gRPC tries 1, 2.6 and 5.2 s after it has lost a connection.
+	reconnectPatience = 3 * time.Second
 	// On the Deployment: the Corefile and the etcd process for which its pods were last started.
 	startedForAnnotation = "devstack/started-for"
 )
@@ -61,11 +66,11 @@ func (d DNS) Objects(context.Context) ([]kube.Object, error) {
 
 // Start puts the zones into the Corefile and waits for pods that serve them. etcd must already answer.
 //
-// It replaces pods that are older than the Corefile, which they would take up to two minutes to reload, or older than
-// etcd's process, to which they would stay deaf for over 20 s.
+// It replaces pods that are older than the Corefile, which they would take up to two minutes to reload, or that do not
+// soon find a new etcd process, for which they would wait as long after an outage.
 func (d DNS) Start(ctx context.Context) error { return d.start(ctx, false) }
 
-// Wipe puts the records back to the seeds and replaces CoreDNS's pods, and with them their caches. Other keys in etcd stay.
+// Wipe puts the records back to the seeds and, unless etcd is new, replaces CoreDNS's pods. Other keys in etcd stay.
 func (d DNS) Wipe(ctx context.Context) error {
 	if d.Etcd.Config.Enabled {
 		seeds, err := d.Seeds()
@@ -93,7 +98,7 @@ func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
 			return err
 		}
 	}
-	wanted := Digest(corefileVersion + " " + etcdProcess)
+	wanted := Digest(corefileVersion) + "-" + Digest(etcdProcess)
 
 	live, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -115,11 +120,26 @@ func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
 	if startedFor == wanted && !alwaysReplace {
 		return d.Kube.Await(ctx, d.Workload())
 	}
+	if startedFor != wanted && strings.HasPrefix(startedFor, Digest(corefileVersion)+"-") && d.reconnects(ctx) {
+		return d.adjust(ctx, wanted)
+	}
 	// All at once, not by a rollout: while old and new pods share the Service, a check can pass and the next query fail.
 	if err := d.Kube.Replace(ctx, d.Workload()); err != nil {
 		return err
 	}
 	return d.adjust(ctx, wanted)
+}
+
+// reconnects reports whether every pod finds a new etcd by itself in less time than new pods would take.
+func (d DNS) reconnects(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, reconnectPatience)
+	defer cancel()
+	if d.Kube.Ready(ctx, d.Workload()) != nil {
+		return false
+	}
+	routes, _, err := d.everyRoute(ctx)
+	// A question waits for the connection.
+	return err == nil && await.Poll(ctx, func() error { return d.expectAbsent(ctx, routes, d.freshRecords()) }) == nil
 }
 
 // adjust sets the two fields of kubeadm's Deployment that devstack owns. kubeadm probes only every 10 s.

@@ -125,7 +125,7 @@ func (f Facts) inotify() Finding {
 		return Finding{"inotify", OK, "not checked: the engine is not on this kernel", ""}
 	}
 	nodes := int64(f.Nodes + f.RunningNodes)
-	limits := fmt.Sprintf("%d instances and %d watches for %d nodes", f.InotifyInstances, f.InotifyWatches, nodes)
+	limits := fmt.Sprintf("%d instances and %d watches (nodes: %d)", f.InotifyInstances, f.InotifyWatches, nodes)
 	if f.InotifyInstances < nodes*nodeInstances || f.InotifyWatches < nodes*nodeWatches {
 		return Finding{"inotify", Warning, "there are only " + limits + `, so pods may fail with "too many open files"`,
 			fmt.Sprintf("sudo sysctl fs.inotify.max_user_instances=%d fs.inotify.max_user_watches=%d",
@@ -149,7 +149,10 @@ func (f Facts) memory() Finding {
 	if free == 0 {
 		free = max(f.MemoryBytes-int64(f.RunningNodes)*workerBytes, 0)
 	}
-	words := fmt.Sprintf("about %s of %s is free, and the stack needs %s more", size(free), size(f.MemoryBytes), size(need))
+	words := fmt.Sprintf("about %s of %s is free", size(free), size(f.MemoryBytes))
+	if need > 0 {
+		words += ", and the stack needs " + size(need)
+	}
 	// Only a warning, since the machine may swap.
 	if f.MemoryBytes > 0 && free < need {
 		return Finding{"memory", Warning, words, fix}

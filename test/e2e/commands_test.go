@@ -185,18 +185,14 @@ func (s *stack) testReset(t *testing.T) {
 		t.Errorf("reset dns should leave etcd's pod and its one other key: %v", keys)
 	}
 
-	// CoreDNS pods that knew the old etcd stay deaf for over 20 s, most times but not all.
+	// Whether a CoreDNS pod finds the new etcd by itself is a race, which either side may win.
 	for _, address := range []string{"192.0.2.1", "192.0.2.2", "192.0.2.3"} {
-		old := s.processes(t, coreDNSPods)
 		if got := decode[status](t, s.ok(t, "reset", "-o", "json")); got.State != "ready" || !maps.Equal(got.Env, env) {
 			t.Errorf("reset printed %+v", got)
 		}
 		s.ok(t, "dns", "add", "again", "A", address)
 		for range 8 {
 			wantAddresses(t, env["DNS_SERVER"], "again.devstack.test", address)
-		}
-		if slices.ContainsFunc(s.processes(t, coreDNSPods), func(process string) bool { return slices.Contains(old, process) }) {
-			t.Error("a CoreDNS pod from before the reset is still there")
 		}
 	}
 
