@@ -82,7 +82,8 @@ func startingAt(revision int64, image string) *coreac.PodTemplateSpecApplyConfig
 			coreac.VolumeMount().WithName(dataVolume).WithMountPath(dataPath),
 			coreac.VolumeMount().WithName(etcdStart).WithMountPath(folder)).
 		WithSecurityContext(unprivileged())
-	return coreac.PodTemplateSpec().WithAnnotations(map[string]string{revisionAnnotation: fmt.Sprint(revision)}).
+	return coreac.PodTemplateSpec().
+		WithAnnotations(map[string]string{revisionAnnotation: fmt.Sprint(revision), "kubectl.kubernetes.io/default-container": EtcdName}).
 		WithSpec(coreac.PodSpec().WithInitContainers(restore).
 			WithVolumes(coreac.Volume().WithName(etcdStart).WithConfigMap(coreac.ConfigMapVolumeSource().WithName(etcdStart))))
 }

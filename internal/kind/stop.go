@@ -22,6 +22,16 @@ func (e Engine) Stop(ctx context.Context, c Cluster) error {
 	return nil
 }
 
+// StartServices starts a booted node's runtime and kubelet, unless they run.
+func (e Engine) StartServices(ctx context.Context, node Node) error {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	if _, err := e.output(ctx, "exec", node.id, "systemctl", "start", "--no-block", "containerd", "kubelet"); err != nil {
+		return fmt.Errorf("starting the kubelet of node %s: %w", node.Name, err)
+	}
+	return nil
+}
+
 // Halted reports whether every node has been shut down.
 func (c Cluster) Halted() bool {
 	return !slices.ContainsFunc(c.Nodes, func(n Node) bool { return !n.Halted() })

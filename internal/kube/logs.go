@@ -27,12 +27,16 @@ func (c *Client) Logs(ctx context.Context, w Workload, follow bool, out io.Write
 	}
 	var logs []containerLog
 	for _, pod := range pods {
-		for _, container := range containers(pod) {
+		shown := containers(pod)
+		if w.BuiltIn {
+			shown = pod.Status.ContainerStatuses // the init container is a reset's, and would put a prefix on every line
+		}
+		for _, container := range shown {
 			if container.State.Waiting != nil && container.RestartCount == 0 {
 				continue
 			}
 			log := containerLog{pod: pod, container: container.Name, prefix: "[" + pod.Name + "] "}
-			if len(containers(pod)) > 1 {
+			if len(shown) > 1 {
 				log.prefix = "[" + pod.Name + "/" + container.Name + "] "
 			}
 			logs = append(logs, log)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 	"time"
 
 	"devstack/internal/await"
@@ -14,7 +16,11 @@ import (
 	"devstack/internal/progress"
 )
 
-const nodeLookInterval = 3 * time.Second
+const (
+	nodeLookInterval = 3 * time.Second
+	// A node that is younger is still starting its services, and Kubernetes takes longer to give one up.
+	bootTime = 40 * time.Second
+)
 
 // resume returns once the nodes run, the API server answers through the stack's kubeconfig, and what it says of pods is
 // from since the nodes' start.
@@ -39,7 +45,12 @@ func (s Stack) resume(ctx context.Context) (kind.Cluster, error) {
 		} else if err != nil {
 			return fmt.Errorf("%w\nThe engine must publish ports on this machine; if it does, --recreate replaces the cluster", err)
 		}
-		return component.Cluster{Kube: client}.AwaitRestart(ctx, cluster.StartTimes())
+		nodes := component.Cluster{Kube: client, Nodes: slices.Sorted(maps.Keys(cluster.StartTimes()))}
+		if err := nodes.AwaitRestart(ctx, cluster.StartTimes()); err != nil {
+			return err
+		}
+		s.reviveKubelets(ctx, cluster, nodes)
+		return nil
 	}
 	if len(cluster.Stopped()) > 0 {
 		err = progress.Step(s.report, "Resume the cluster", work)
@@ -47,6 +58,19 @@ func (s Stack) resume(ctx context.Context) (kind.Cluster, error) {
 		err = work()
 	}
 	return cluster, err
+}
+
+// reviveKubelets is for nodes that are dead although their containers run. Waiting for the nodes reports what it cannot mend.
+func (s Stack) reviveKubelets(ctx context.Context, cluster kind.Cluster, nodes component.Cluster) {
+	problems, _ := nodes.NodeProblems(ctx)
+	for _, node := range cluster.Nodes {
+		if problems[node.Name] == nil || time.Since(cluster.StartTimes()[node.Name]).Abs() < bootTime {
+			continue
+		}
+		if err := s.engine.StartServices(ctx, node); err != nil {
+			s.report.Notef("%v", err)
+		}
+	}
 }
 
 // awaitServer gives up if a node ends meanwhile.

@@ -196,6 +196,10 @@ func (s *stack) testReset(t *testing.T) {
 		}
 	}
 
+	if log := s.ok(t, "logs", "etcd"); strings.Contains(log, "[etcd-0") {
+		t.Errorf("after a reset, etcd's log has prefixes:\n%.500s", log)
+	}
+
 	s.deletePodByHand(t, etcdPods)
 	s.ok(t, "up")
 	wantAddresses(t, env["DNS_SERVER"], "again.devstack.test")

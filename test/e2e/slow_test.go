@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,6 +33,22 @@ func TestStacksOfOneHomeStartTogether(t *testing.T) {
 	second.exits(t, 1, words("etcd get /whose"), "no key")
 	first.ok(t, "down")
 	second.wantState(t, "ready")
+}
+
+// Kubernetes takes most of a minute to notice.
+func TestADeadKubelet(t *testing.T) {
+	t.Parallel()
+	s := newStack(t, "kubelet")
+	s.ok(t, "up")
+	docker(t, "exec", s.controlPlane(), "systemctl", "stop", "kubelet")
+	eventually(t, "status to notice", func() error {
+		if output := s.run(t, "status").stdout; !strings.Contains(output, "Kubelet stopped posting") {
+			return errors.New(output)
+		}
+		return nil
+	})
+	s.ok(t, "up")
+	s.wantState(t, "ready")
 }
 
 func TestClusterResetWithKCP(t *testing.T) {
