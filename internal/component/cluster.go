@@ -18,6 +18,9 @@ import (
 
 var policyDenial = regexp.MustCompile(`denied (the )?request`)
 
+// ErrNotJoined is the problem of a node that the API server does not list.
+var ErrNotJoined = errors.New("has not joined the cluster")
+
 // Cluster is the Kubernetes under the components. It is checked like them, but not installed or wiped.
 type Cluster struct {
 	Kube  *kube.Client
@@ -35,7 +38,7 @@ func (c Cluster) NodeProblems(ctx context.Context) (map[string]error, error) {
 	problems := map[string]error{}
 	for _, name := range c.Nodes {
 		if i := slices.IndexFunc(list.Items, func(n corev1.Node) bool { return n.Name == name }); i < 0 {
-			problems[name] = fmt.Errorf("node %s has not joined the cluster", name)
+			problems[name] = fmt.Errorf("node %s %w", name, ErrNotJoined)
 		} else if err := nodeProblem(list.Items[i]); err != nil {
 			problems[name] = err
 		}

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // The engine's network for all of kind's clusters.
@@ -59,4 +61,13 @@ func (e Engine) Info(ctx context.Context) (Info, error) {
 		}
 	}
 	return info, nil
+}
+
+// Now reads a running cluster's clock, which in a virtual machine may be far from the host's. It is zero if it cannot.
+func (e Engine) Now(ctx context.Context, cluster string) (now time.Time) {
+	output, _ := e.output(ctx, "exec", NodeNames(cluster, 0)[0], "date", "+%s")
+	if seconds, err := strconv.ParseInt(string(output), 10, 64); err == nil {
+		return time.Unix(seconds, 0).UTC()
+	}
+	return now
 }

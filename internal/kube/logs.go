@@ -28,7 +28,7 @@ func (c *Client) Logs(ctx context.Context, w Workload, follow bool, out io.Write
 	var logs []containerLog
 	for _, pod := range pods {
 		shown := containers(pod)
-		if w.BuiltIn {
+		if w.BuiltIn && pod.Status.Phase != corev1.PodPending {
 			shown = pod.Status.ContainerStatuses // the init container is a reset's, and would put a prefix on every line
 		}
 		for _, container := range shown {

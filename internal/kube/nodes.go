@@ -34,7 +34,7 @@ func (c *Client) OpenNodes(ctx context.Context, names []string, declared func(ta
 			return err
 		})
 		if err != nil {
-			return nil, fmt.Errorf("opening node %s for pods: %w", name, err)
+			return nil, fmt.Errorf("node %s: %w; up brings a node back", name, err)
 		}
 	}
 	return closed, nil

@@ -93,7 +93,7 @@ func (s *Sweep) Retire(ctx context.Context) error {
 			return err
 		}
 		first := slices.DeleteFunc(found.doomed, func(o item) bool {
-			return o.ref.Storage() || o.ref.Foundation() || len(ownFinalizers(o)) == 0 && !o.ref.custom()
+			return o.ref.GroupKind() == volumeKind || len(ownFinalizers(o)) == 0 && !o.ref.custom()
 		})
 		var versions []string
 		for _, o := range first {

@@ -47,12 +47,13 @@ checks:
 func TestShareableHidesWhatLooksSecret(t *testing.T) {
 	inFolder(t, "p.yaml", header+`workloads:
   a: {inline: "{kind: Secret, stringData: {a: hush}}"}
-  b: {helm: {chart: b, repo: "https://me:hush@example.com", password: hush, values: {auth: {users: [hush]}, image: shown}}}
+  b: {helm: {chart: b, repo: "https://me:hush@example.com", password: "hush-${ZONE}",
+    values: {auth: {users: [hush], pin: 987654}, image: shown, env: [{name: DB_PASSWORD, value: hush}]}}}
   c: {headless: {image: c, env: {API_TOKEN: hush, OTHER: "${ZONE}"}}}
 `)
 	loaded := mustLoad(t, Input{Profiles: []string{"p.yaml"}})
 	text, err := loaded.Shareable()
-	if err != nil || strings.Contains(text, "hush") || !strings.Contains(text, "image: shown") || !strings.Contains(text, "OTHER: ${ZONE}") {
+	if err != nil || strings.Contains(text, "hush") || strings.Contains(text, "987654") || !strings.Contains(text, "image: shown") || !strings.Contains(text, "OTHER: ${ZONE}") {
 		t.Errorf("%v:\n%s", err, text)
 	}
 }

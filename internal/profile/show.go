@@ -17,7 +17,10 @@ func (p Profile) YAML() (string, error) {
 	return p.yaml(func(_ bool, text string) string { return doubleDollars(text) })
 }
 
-var secretKind = regexp.MustCompile(`\bSecret\b`)
+var (
+	secretKind  = regexp.MustCompile(`\bSecret\b`)
+	oneVariable = regexp.MustCompile(`^\$\{\w+\}$`)
+)
 
 // Shareable writes the profile without what looks secret. It hides values before YAML can quote them into forms that
 // the mask does not know.
@@ -29,14 +32,14 @@ func (l Loaded) Shareable() (string, error) {
 	}
 	return l.Profile.yaml(func(suspect bool, text string) string {
 		masked := mask.Hide(text)
-		if secretKind.MatchString(text) || suspect && masked == text {
+		if secretKind.MatchString(text) || suspect && !oneVariable.MatchString(masked) {
 			return "(hidden)"
 		}
 		return secret.HideKeys(masked)
 	})
 }
 
-// yaml puts each value that is text through edit, which is told whether the name of it or around it is a secret's.
+// yaml puts each text and number through edit, which is told whether the name of it or around it is a secret's.
 func (p Profile) yaml(edit func(suspect bool, text string) string) (string, error) {
 	// By way of JSON, for its field names, and of a tree, for their order.
 	data, err := json.Marshal(p)
@@ -66,10 +69,17 @@ func restyle(n *yaml.Node, isKey, suspect bool, edit func(bool, string) string) 
 		if !isKey {
 			n.Value = edit(suspect, n.Value)
 		}
+	} else if number := n.Tag == "!!int" || n.Tag == "!!float"; number && edit(suspect, n.Value) != n.Value {
+		n.Tag, n.Value = "!!str", edit(suspect, n.Value)
+	}
+	// As in a container's env, a value may have its name beside it.
+	named := false
+	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+		named = named || n.Content[i].Value == "name" && secret.Suspect(n.Content[i+1].Value)
 	}
 	for i, child := range n.Content {
-		inMap := n.Kind == yaml.MappingNode
-		restyle(child, inMap && i%2 == 0, suspect || inMap && secret.Suspect(n.Content[i&^1].Value), edit)
+		inMap, key := n.Kind == yaml.MappingNode, n.Content[i&^1].Value
+		restyle(child, inMap && i%2 == 0, suspect || inMap && (secret.Suspect(key) || named && key == "value"), edit)
 	}
 }
 

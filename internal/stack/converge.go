@@ -66,6 +66,12 @@ func (p *pass) converge(ctx context.Context) error {
 	}
 	beforeChecks := names(tasks)
 	tasks = append(tasks, await.Task{Name: profile.ClusterCheck, Needs: beforeCluster, Run: func(ctx context.Context) error {
+		// Every workload is in by now, and a check that fails must not cost them their data again.
+		if p.rec.Renewing && p.prepare != nil {
+			if err := p.update(func(rec *record) { rec.Renewing = false }); err != nil {
+				return err
+			}
+		}
 		if err := p.untilPassed(ctx, profile.ClusterCheck, builtInPause, p.cluster.Check); err != nil {
 			return fmt.Errorf("the cluster is not ready: %w", err)
 		}
@@ -77,8 +83,7 @@ func (p *pass) converge(ctx context.Context) error {
 	if err := await.Graph(ctx, tasks...); err != nil {
 		return err
 	}
-	// Again, since a workload may have edited it.
-	if err := p.noteCorefile(ctx); err != nil {
+	if err := p.noteCorefile(ctx, false); err != nil {
 		return err
 	}
 	err := p.update(func(rec *record) {
@@ -158,7 +163,7 @@ func (p *pass) bringUp(ctx context.Context, part part) error {
 	case part.Name() == component.EtcdName:
 		err = p.sowEtcd(ctx)
 	case part.Name() == component.DNSName:
-		if err = p.noteCorefile(ctx); err == nil && (p.sowing || wipe) && len(p.dns.Config.Records) > 0 {
+		if err = p.noteCorefile(ctx, true); err == nil && (p.sowing || wipe) && len(p.dns.Config.Records) > 0 {
 			err = p.untilPassed(ctx, recordsCheck, builtInPause, p.checkRecords)
 		}
 	}

@@ -15,6 +15,8 @@ type corefileRecord struct {
 	Fresh string `json:"fresh,omitempty"`
 	// Working is a digest of the whole, as it was when DNS last passed its check.
 	Working string `json:"working,omitempty"`
+	// Last is one from the end of the last up or reset, by which a workload may have edited it.
+	Last string `json:"last,omitempty"`
 }
 
 // vetCorefile has CoreDNS try text that it has not run with yet, before any of its pods gets that. The profile's is
@@ -67,18 +69,23 @@ func (r *Running) putCorefileAside(ctx context.Context, live string, cause error
 	return r.dns.ResetCorefile(ctx, r.rec.Corefile.Fresh)
 }
 
-func (r *Running) noteCorefile(ctx context.Context) error {
+// noteCorefile is told whether CoreDNS has just been seen to work with it.
+func (r *Running) noteCorefile(ctx context.Context, working bool) error {
 	live, err := r.dns.Corefile(ctx)
 	if err != nil {
 		return err
 	}
-	return r.update(func(rec *record) { rec.Corefile.Working = component.Digest(live) })
+	return r.update(func(rec *record) {
+		if rec.Corefile.Last = component.Digest(live); working {
+			rec.Corefile.Working = rec.Corefile.Last
+		}
+	})
 }
 
 // checkCorefile is for status. CoreDNS takes an edit up to two minutes later, or fails at its next restart.
 func (r *Running) checkCorefile(ctx context.Context) error {
 	live, err := r.dns.Corefile(ctx)
-	if working := r.rec.Corefile.Working; err == nil && working != "" && working != component.Digest(live) {
+	if last := r.rec.Corefile.Last; err == nil && last != "" && last != component.Digest(live) {
 		return errors.New("the Corefile has been edited; up writes devstack's part again, and keeps the rest if CoreDNS accepts it")
 	}
 	return err

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"devstack/internal/await"
 	"devstack/internal/kind"
@@ -155,7 +154,7 @@ func (s Stack) createCluster(ctx context.Context, rec *record) error {
 	})
 	switch {
 	case err == nil:
-		rec.Phase, rec.Created = installing, time.Now().UTC()
+		rec.Phase, rec.Created = installing, s.engine.Now(ctx, s.name)
 		return s.save(rec)
 	case errors.Is(ctx.Err(), context.Canceled):
 		// Nothing went wrong with it that would be worth a look. If time runs out, the record stays for the next command.

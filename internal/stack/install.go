@@ -39,7 +39,7 @@ func (r *Running) install(ctx context.Context, set workload.Set, wipe []string) 
 	if err != nil {
 		return err
 	}
-	return r.update(func(rec *record) { rec.Phase, rec.Renewing = installed, false })
+	return r.update(func(rec *record) { rec.Phase = installed })
 }
 
 func (r *Running) prepareCluster(ctx context.Context, set workload.Set, wanted []kube.Ref, pruneWorkspaces func() error) error {

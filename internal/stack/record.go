@@ -62,7 +62,7 @@ type record struct {
 	Images map[string]string `json:"images,omitempty"`
 	// Untouched means that no workload has gone into the cluster yet, and its baseline is still to be taken.
 	Untouched bool `json:"untouched,omitempty"`
-	// Created is when kind had finished.
+	// Created is when kind had finished, by the cluster's clock.
 	Created time.Time `json:"created,omitzero"`
 	// Renewing means that a reset --cluster has taken what the workloads made, and they have not all been installed again.
 	Renewing bool `json:"renewing,omitempty"`

@@ -64,10 +64,11 @@ func (s Stack) resume(ctx context.Context) (kind.Cluster, error) {
 func (s Stack) reviveKubelets(ctx context.Context, cluster kind.Cluster, nodes component.Cluster) {
 	problems, _ := nodes.NodeProblems(ctx)
 	for _, node := range cluster.Nodes {
-		if problems[node.Name] == nil || time.Since(cluster.StartTimes()[node.Name]).Abs() < bootTime {
+		deleted := errors.Is(problems[node.Name], component.ErrNotJoined)
+		if problems[node.Name] == nil || !deleted && time.Since(cluster.StartTimes()[node.Name]).Abs() < bootTime {
 			continue
 		}
-		if err := s.engine.StartServices(ctx, node); err != nil {
+		if err := s.engine.StartKubelet(ctx, node, deleted); err != nil {
 			s.report.Notef("%v", err)
 		}
 	}

@@ -136,7 +136,7 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 		return nil, err
 	}
 	if in.keep && !rec.Created.IsZero() {
-		r.freshUntil = rec.Created.Add(time.Second)
+		r.freshUntil = rec.Created.Add(time.Second) // times are in whole seconds
 	}
 	if err := r.checkEtcdAddress(ctx); err != nil {
 		return nil, err

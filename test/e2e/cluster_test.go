@@ -137,6 +137,13 @@ func TestChosenAddressesOnTwoNodes(t *testing.T) {
 		}
 	})
 
+	step.do("up brings a deleted Node back", func(t *testing.T) {
+		s.delete(t, "nodes "+worker)
+		s.wantState(t, "degraded")
+		s.ok(t, "up")
+		s.wantState(t, "ready")
+	})
+
 	step.do("status notices a stopped worker at once", func(t *testing.T) {
 		docker(t, "kill", worker)
 		if nodes := s.wantState(t, "degraded").Nodes; !nodes[0].Ready || nodes[1].Ready {
