@@ -37,6 +37,11 @@ func (e exitError) Error() string {
 
 func (e exitError) Unwrap() error { return e.cause }
 
+// commandStatus is the status with which a user's command has ended, and all is said of it.
+type commandStatus int
+
+func (commandStatus) Error() string { return "" }
+
 func usageErrorf(format string, args ...any) error {
 	return exitError{exitRefused, fmt.Errorf(format, args...)}
 }
@@ -51,6 +56,9 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
+	if status, ran := errors.AsType[commandStatus](err); ran {
+		return int(status)
+	}
 	if ctx.Err() != nil {
 		fmt.Fprintln(stderr, "Interrupted.")
 		return exitInterrupted
@@ -59,7 +67,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitDone
 	}
 	if err.Error() != "" {
-		fmt.Fprintf(a.mask.Writer(stderr), "Error: %v\n", err)
+		a.printError(err)
 	}
 	if !a.parsed {
 		fmt.Fprintf(stderr, "See `%s --help`.\n", command.CommandPath())

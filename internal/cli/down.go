@@ -22,24 +22,31 @@ func (a *app) downCommand() *cobra.Command {
 		Short: "Remove a stack's containers, volumes and files",
 		Long:  "Remove a stack's containers, volumes and files. An absent stack is a success. A kind cluster that devstack did not make is never touched.",
 		Example: `  devstack down
-  devstack down --all`,
+  devstack down --all
+  devstack down --orphans`,
 		Args: takes(0, 0),
 	}
 	all := cmd.Flags().Bool("all", false, "remove every stack that has files in DEVSTACK_HOME")
+	orphans := cmd.Flags().Bool("orphans", false, "remove the stacks of runs whose process has died, unless they had --keep")
+	cmd.MarkFlagsMutuallyExclusive("all", "orphans")
 	return a.withOutput(withTimeout(cmd, 5*time.Minute, func(ctx context.Context, _ []string) error {
-		stacks, err := a.stacksToRemove(*all)
+		stacks, err := a.stacksToRemove(*all || *orphans)
 		if err != nil {
 			return err
+		}
+		remove := stack.Stack.Down
+		if a.annotated = true; *orphans {
+			remove = stack.Stack.RemoveOrphan
 		}
 		result := downResult{Removed: []string{}}
 		var errs []error
 		for _, s := range stacks {
-			switch existed, err := s.Down(ctx); {
+			switch existed, err := remove(s, ctx); {
 			case err != nil:
 				errs = append(errs, err)
 			case existed:
 				result.Removed = append(result.Removed, s.Name())
-			default:
+			case !*orphans:
 				a.report.Notef("There is no stack %s", s.Name())
 			}
 		}
@@ -57,7 +64,7 @@ func (a *app) stacksToRemove(all bool) ([]stack.Stack, error) {
 		return []stack.Stack{s}, err
 	}
 	if a.name != "" {
-		return nil, usageErrorf("--all removes every stack and --name only one; give one of them")
+		return nil, usageErrorf("--all and --orphans choose among all stacks, and --name only one; give one of them")
 	}
 	host, err := a.host()
 	if err != nil {

@@ -5,13 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
-	"runtime"
-	"syscall"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"devstack/internal/child"
 	"devstack/internal/profile"
 	"devstack/internal/stack"
 )
@@ -22,60 +26,133 @@ const (
 	exitNotFound  = 127
 )
 
+// What run and exec --reset tell the devstack commands below them, as NAME:VALUE.
+const (
+	runVariable  = "DEVSTACK_RUN"
+	turnVariable = "DEVSTACK_TURN"
+)
+
+// inherited returns the value of one of those, if it is about this stack.
+func inherited(variable string, s stack.Stack) (value string, inside bool) {
+	if value, inside = strings.CutPrefix(os.Getenv(variable), s.Name()+":"); !inside {
+		value = ""
+	}
+	return value, inside
+}
+
 func (a *app) execCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "exec -- CMD...",
+		Use:   "exec [--reset] -- CMD...",
 		Short: "Run a command with the stack's variables, and exit with its status",
+		Long: `Run a command with the stack's variables, and exit with its status. With --reset the stack is reset first, and
+other exec --resets wait until the command has ended, so that each has a clean stack to itself.`,
 		Example: `  devstack exec -- kubectl get pods -A
-  devstack exec -- go test ./...`,
+  devstack exec --reset -- ./scripts/smoke-test
+  devstack exec -- go test -count 1 -exec 'devstack exec --reset --' ./...`,
 		Args: takes(1, unlimited),
-		RunE: a.onRunningStack(execute),
 	}
+	request, flags := stack.ResetRequest{FinalizerWait: finalizerWait}, cmd.Flags()
 	// Flags after CMD are its own, with or without the two hyphens.
-	cmd.Flags().SetInterspersed(false)
+	flags.SetInterspersed(false)
+	reset := flags.Bool("reset", false, "reset first, and keep other exec --resets waiting until CMD ends")
+	flags.BoolVar(&request.InPlace, "in-place", false, "with --reset: reset as reset --in-place does")
+	flags.BoolVar(&request.Cluster, "cluster", false, "with --reset: reset as reset --cluster does")
+	cmd.MarkFlagsMutuallyExclusive("in-place", "cluster")
+	withTimeout(cmd, time.Hour, func(waiting context.Context, args []string) error {
+		if !*reset && (request.InPlace || request.Cluster || flags.Changed("timeout")) {
+			return usageErrorf("--in-place, --cluster and --timeout are about the reset; add --reset")
+		}
+		if !a.verbose {
+			a.setProgress(true) // go test would show it amid the tests' own output
+		}
+		s, err := a.recoveredStack(waiting)
+		if err != nil {
+			return err
+		}
+		if *reset {
+			return a.execInTurn(cmd.Context(), waiting, s, request, args)
+		}
+		return a.exec(cmd.Context(), s, args)
+	})
+	flags.Lookup("timeout").Usage = "with --reset: give up waiting for the turn and the reset after this long"
 	return cmd
 }
 
-func execute(ctx context.Context, running *stack.Running, args []string) error {
-	env, err := running.Env()
+func (a *app) exec(ctx context.Context, s stack.Stack, args []string) error {
+	access, err := s.Access(ctx)
 	if err != nil {
 		return err
 	}
-	// A shell set up for another stack must not lend this one its kcp or its etcd.
-	if other := os.Getenv(profile.NameVariable); other != "" && other != running.Name() {
-		for _, name := range profile.BuiltInVariables() {
-			err = errors.Join(err, os.Unsetenv(name))
-		}
-	}
-	for name, value := range env {
-		err = errors.Join(err, os.Setenv(name, value))
-	}
+	defer access.Close()
+	command, err := findCommand(args)
 	if err != nil {
 		return err
 	}
-
-	path, err := exec.LookPath(args[0])
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return exitError{exitNotFound, err}
+	command.Env = environment(access.Env)
+	if access.Forwarded {
+		return commandResult(command.Run(ctx))
 	}
-	if err != nil {
-		return exitError{exitCannotRun, err}
-	}
-	return become(ctx, path, args)
+	return commandResult(command.Become())
 }
 
-// become replaces this process with the program, so that signals, the terminal and the exit status are its own.
-// Windows cannot, but its console gives a child Ctrl-C directly.
-func become(ctx context.Context, path string, args []string) error {
-	var err error
-	if runtime.GOOS == "windows" {
-		child := exec.CommandContext(context.WithoutCancel(ctx), path, args[1:]...)
-		child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
-		if err = child.Run(); child.ProcessState != nil {
-			return exitError{status: child.ProcessState.ExitCode()}
-		}
-	} else {
-		err = syscall.Exec(path, args, os.Environ())
+func (a *app) execInTurn(ctx, waiting context.Context, s stack.Stack, request stack.ResetRequest, args []string) error {
+	command, err := findCommand(args)
+	if err != nil {
+		return err
 	}
-	return exitError{exitCannotRun, fmt.Errorf("running %s: %w", path, err)}
+	// Those inside a turn take turns among themselves.
+	outer, _ := inherited(turnVariable, s)
+	depth, _ := strconv.Atoi(outer)
+	end, err := s.TakeTurn(waiting, depth)
+	if err != nil {
+		return err
+	}
+	defer end()
+	resetting, cancel := context.WithTimeoutCause(waiting, resetTimeout, fmt.Errorf("the reset timed out after %s", resetTimeout))
+	defer cancel()
+	if _, err := s.Reset(resetting, request); err != nil {
+		return err
+	}
+	access, err := s.Access(waiting)
+	if err != nil {
+		return err
+	}
+	defer access.Close()
+	access.Env[turnVariable] = fmt.Sprint(s.Name(), ":", depth+1)
+	command.Env = environment(access.Env)
+	return commandResult(command.Run(ctx))
+}
+
+func findCommand(args []string) (child.Command, error) {
+	path, err := exec.LookPath(args[0])
+	switch {
+	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
+		err = exitError{exitNotFound, err}
+	case err != nil:
+		err = exitError{exitCannotRun, err}
+	}
+	return child.Command{Path: path, Args: args}, err
+}
+
+// environment is this process's with a stack's variables.
+func environment(env stack.Env) []string {
+	other := os.Getenv(profile.NameVariable)
+	all := slices.DeleteFunc(os.Environ(), func(assignment string) bool {
+		name, _, _ := strings.Cut(assignment, "=")
+		_, replaced := env[name]
+		// A shell set up for another stack must not lend this one its kcp or its etcd.
+		return replaced || other != "" && other != env[profile.NameVariable] && slices.Contains(profile.BuiltInVariables(), name)
+	})
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		all = append(all, name+"="+env[name])
+	}
+	return all
+}
+
+// commandResult makes a command's status devstack's own, also after a signal.
+func commandResult(outcome child.Outcome, err error) error {
+	if err != nil {
+		return exitError{exitCannotRun, fmt.Errorf("running the command: %w", err)}
+	}
+	return commandStatus(outcome.Status)
 }

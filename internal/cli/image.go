@@ -13,7 +13,17 @@ import (
 )
 
 func (a *app) imageCommand() *cobra.Command {
-	return group("image", "List a stack's images, and load images into its nodes", a.imageListCommand(), a.imageLoadCommand())
+	return group("image", "List a stack's images, load images into its nodes, and carry them in an archive",
+		a.imageListCommand(), a.imageLoadCommand(), a.imageSaveCommand(), a.imageImportCommand())
+}
+
+// stackForImages completes a request that may be about the stack as it is, or about a profile.
+func (a *app) stackForImages(ctx context.Context, request *stack.UpRequest) (stack.Stack, error) {
+	s, err := a.stackForRequest(ctx, request)
+	if err == nil && len(request.Input.Profiles) == 0 && (len(request.Input.Set) > 0 || !s.Exists()) {
+		request.Input.Profiles = projectProfile()
+	}
+	return s, err
 }
 
 func (a *app) imageListCommand() *cobra.Command {
@@ -29,12 +39,9 @@ they are those that up would need. No container engine is needed.`,
 	}
 	profileFlags(cmd, &request.Input)
 	return a.withOutput(withTimeout(cmd, readTimeout, func(ctx context.Context, _ []string) error {
-		s, err := a.stackForRequest(ctx, &request)
+		s, err := a.stackForImages(ctx, &request)
 		if err != nil {
 			return err
-		}
-		if len(request.Input.Profiles) == 0 && (len(request.Input.Set) > 0 || !s.Exists()) {
-			request.Input.Profiles = projectProfile()
 		}
 		images, err := s.Images(ctx, request)
 		if err != nil {
@@ -77,4 +84,63 @@ A pod of your own that uses one tagged latest needs imagePullPolicy: IfNotPresen
 			fmt.Fprintf(out, "Every node of stack %s has %s\n", s.Name(), strings.Join(images, ", "))
 		})
 	}))
+}
+
+const archiveTimeout = 30 * time.Minute
+
+type archiveResult struct {
+	File   string   `json:"file"`
+	Images []string `json:"images"`
+}
+
+func (a *app) imageSaveCommand() *cobra.Command {
+	var request stack.UpRequest
+	cmd := &cobra.Command{
+		Use:   "save FILE",
+		Short: "Write every image that the stack or a profile needs into one archive",
+		Long: `Write the images that image ls lists, the node's among them, into one archive, pulling those that the engine lacks.
+A name that ends in .gz or .tgz gives a compressed one. It replaces an archive of images, and no other file.`,
+		Example: "  devstack image save --profile kcp images.tar",
+		Args:    takes(1, 1),
+	}
+	profileFlags(cmd, &request.Input)
+	return a.withOutput(withTimeout(cmd, archiveTimeout, func(ctx context.Context, args []string) error {
+		if args[0] == "" || args[0] == "-" {
+			return usageErrorf("FILE is %q; give the name of a file", args[0])
+		}
+		s, err := a.stackForImages(ctx, &request)
+		if err != nil {
+			return err
+		}
+		return a.moveImages("Saved", args[0], func() ([]string, error) { return s.SaveImages(ctx, request, args[0]) })
+	}))
+}
+
+func (a *app) imageImportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "import FILE",
+		Short:   "Put an archive's images into the engine, so that up pulls nothing",
+		Long:    "Put the images of an archive from image save into the engine, so that up pulls nothing. Their tags move to them.",
+		Example: "  devstack image import images.tar",
+		Args:    takes(1, 1),
+	}
+	return a.withOutput(withTimeout(cmd, archiveTimeout, func(ctx context.Context, args []string) error {
+		s, err := a.stack()
+		if err != nil {
+			return err
+		}
+		return a.moveImages("Imported", args[0], func() ([]string, error) { return s.ImportImages(ctx, args[0]) })
+	}))
+}
+
+func (a *app) moveImages(verb, file string, move func() ([]string, error)) error {
+	var images []string
+	err := a.group("Images in "+file, func() (err error) {
+		images, err = move()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return a.confirm(archiveResult{file, images}, func(out io.Writer) { fmt.Fprint(out, listed(verb, images)) })
 }

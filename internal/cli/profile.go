@@ -46,6 +46,7 @@ func (a *app) profileListCommand() *cobra.Command {
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List the built-in profiles",
+		Example: "  devstack profile ls",
 		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			var all []profileSummary
@@ -72,7 +73,7 @@ func (a *app) profileListCommand() *cobra.Command {
 func takesProfiles(cmd *cobra.Command) func(args []string) profile.Input {
 	var input profile.Input
 	profileFlags(cmd, &input)
-	cmd.ValidArgsFunction = cobra.FixedCompletions(profile.BuiltIn(), cobra.ShellCompDirectiveDefault)
+	cmd.ValidArgsFunction = completeProfiles
 	return func(args []string) profile.Input {
 		if input.Profiles = slices.Concat(input.Profiles, args); len(input.Profiles) == 0 {
 			input.Profiles = projectProfile()
@@ -126,6 +127,7 @@ func (a *app) profileValidateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		a.annotated = true
 		err = a.hostWith(settings).Validate(ctx, request)
 		result := validation{Valid: err == nil, Problems: []string{}}
 		problems, found := errors.AsType[problem.List](err)

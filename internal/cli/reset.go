@@ -9,19 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"devstack/internal/component"
 	"devstack/internal/stack"
 )
 
-// completeComponents offers those of the stack, or the built-in ones if it cannot be read.
-func (a *app) completeComponents(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	if s, err := a.stack(); err == nil {
-		if names, err := s.Components(); err == nil {
-			return names, cobra.ShellCompDirectiveNoFileComp
-		}
-	}
-	return []string{component.EtcdName, component.DNSName, component.KCPName}, cobra.ShellCompDirectiveNoFileComp
-}
+const (
+	resetTimeout  = 5 * time.Minute
+	finalizerWait = 2 * time.Second
+)
 
 type resetPlan struct {
 	Name    string   `json:"name"`
@@ -33,7 +27,7 @@ type resetPlan struct {
 
 // resetResult is a status, with what --cluster did to the objects.
 type resetResult struct {
-	stack.Status
+	timedStatus
 	Removed  []string `json:"removed,omitzero"`
 	Restored []string `json:"restored,omitzero"`
 }
@@ -67,15 +61,19 @@ Addresses, kubeconfigs, and objects and volumes in the cluster stay, unless --cl
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "say what would be wiped, and change nothing")
 	cmd.Flags().BoolVar(&request.InPlace, "in-place", false, "wipe etcd and DNS through etcd's API: no pod restarts, and watches keep working")
 	cmd.Flags().BoolVar(&request.Cluster, "cluster", false, "first remove every object and volume made since up, and restore the declared ones")
-	cmd.Flags().DurationVar(&request.FinalizerWait, "finalizer-wait", 2*time.Second, "with --cluster: how long finalizers may make no progress before they are taken off")
+	cmd.Flags().DurationVar(&request.FinalizerWait, "finalizer-wait", finalizerWait, "with --cluster: how long finalizers may make no progress before they are taken off")
 	cmd.MarkFlagsMutuallyExclusive("in-place", "cluster")
-	return a.withOutput(withTimeout(cmd, 5*time.Minute, func(ctx context.Context, components []string) error {
+	return a.withOutput(withTimeout(cmd, resetTimeout, func(ctx context.Context, components []string) error {
 		s, err := a.stack()
 		if err != nil {
 			return err
 		}
 		request.Components = components
-		result, err := s.Reset(ctx, request)
+		var result stack.ResetResult
+		err = a.group("Reset stack "+s.Name(), func() (err error) {
+			result, err = s.Reset(ctx, request)
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -90,6 +88,6 @@ Addresses, kubeconfigs, and objects and volumes in the cluster stay, unless --cl
 		if a.output.json {
 			a.report.Notef("%s", summary)
 		}
-		return a.confirm(resetResult{result.Status, result.Removed, result.Restored}, func(out io.Writer) { fmt.Fprintln(out, summary) })
+		return a.confirm(resetResult{a.timed(result.Status), result.Removed, result.Restored}, func(out io.Writer) { fmt.Fprintln(out, summary) })
 	}))
 }

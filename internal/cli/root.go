@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,20 +29,24 @@ type app struct {
 	parsed bool
 	// command is the one that runs, without its arguments.
 	command string
-	report  progress.Reporter
-	mask    secret.Mask
+	report  *progress.Timeline
+	actions ui.Actions
+	// annotated means that a failure should show on a CI job's page.
+	annotated bool
+	mask      secret.Mask
 }
 
 func (a *app) rootCommand() *cobra.Command {
 	root := group("devstack", "A throwaway Kubernetes environment in one command: kind, etcd, DNS, kcp and your own workloads",
 		a.upCommand(), a.resetCommand(), a.stopCommand(), a.downCommand(), a.listCommand(), a.statusCommand(), a.checkCommand(),
-		a.envCommand(), a.execCommand(), a.kubeconfigCommand(), a.logsCommand(), a.dnsCommand(), a.etcdCommand(),
+		a.envCommand(), a.execCommand(), a.runCommand(), a.kubeconfigCommand(), a.logsCommand(), a.dnsCommand(), a.etcdCommand(),
 		a.doctorCommand(), a.dumpCommand(), a.imageCommand(), a.profileCommand(), a.initCommand(), a.versionCommand(), completionCommand())
 	root.Example = `  devstack up --profile kcp
   eval "$(devstack env)"
   devstack reset
-  devstack down`
-	root.Version = buildVersion()
+  devstack down
+  devstack run --profile kcp -- go test ./...`
+	root.Version = currentVersion().Version
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -51,9 +56,8 @@ func (a *app) rootCommand() *cobra.Command {
 			return err
 		}
 		a.parsed, a.command = true, cmd.CommandPath()
-		options := ui.ForOutput(a.stderr, os.Getenv)
-		options.Quiet, options.Verbose = a.quiet, a.verbose
-		a.report = ui.NewProgress(a.mask.Writer(a.stderr), options)
+		a.actions = ui.ForActions(a.stderr, os.Getenv)
+		a.setProgress(a.quiet)
 		// An unset shell variable must not send a command, least of all down, to the default stack.
 		if cmd.Flags().Changed("name") && a.name == "" {
 			return usageErrorf("--name is empty; give a name, or leave the flag out")
@@ -65,7 +69,14 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show engine commands and what each wait is waiting for")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "show no progress")
 	root.MarkFlagsMutuallyExclusive("verbose", "quiet")
+	_ = root.RegisterFlagCompletionFunc("name", a.completeStacks) // the flag exists
 	return root
+}
+
+func (a *app) setProgress(quiet bool) {
+	options := ui.ForOutput(a.stderr, os.Getenv)
+	options.Quiet, options.Verbose = quiet, a.verbose
+	a.report = progress.NewTimeline(ui.NewProgress(a.mask.Writer(a.stderr), options))
 }
 
 // group returns a command that only holds others. cobra's own would take a mistyped one for a request for help.
@@ -85,6 +96,12 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+	var examples []string
+	for _, below := range commands {
+		first, _, _ := strings.Cut(below.Example, "\n")
+		examples = append(examples, first)
+	}
+	cmd.Example = strings.Join(examples, "\n")
 	cmd.AddCommand(commands...)
 	return cmd
 }

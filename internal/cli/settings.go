@@ -9,7 +9,11 @@ import (
 
 	"github.com/spf13/viper"
 
+	"devstack/internal/kind"
 	"devstack/internal/profile"
+	"devstack/internal/registry"
+	"devstack/internal/stack"
+	"devstack/internal/state"
 )
 
 // settings come from DEVSTACK_* variables, then from the user's config file.
@@ -19,6 +23,10 @@ type settings struct {
 	Home      string `mapstructure:"home"`
 	NodeImage string `mapstructure:"nodeImage"`
 	KCPImage  string `mapstructure:"kcpImage"`
+	Engine    string `mapstructure:"engine"`
+	Mirror    string `mapstructure:"mirror"`
+
+	host stack.Settings
 }
 
 func loadSettings() (settings, error) {
@@ -27,6 +35,8 @@ func loadSettings() (settings, error) {
 	v.MustBindEnv("home", "DEVSTACK_HOME")
 	v.MustBindEnv("nodeImage", "DEVSTACK_NODE_IMAGE")
 	v.MustBindEnv("kcpImage", "DEVSTACK_KCP_IMAGE")
+	v.MustBindEnv("engine", "DEVSTACK_ENGINE")
+	v.MustBindEnv("mirror", "DEVSTACK_MIRROR")
 	if dir := xdgDir("XDG_CONFIG_HOME", ".config"); dir != "" {
 		v.SetConfigFile(filepath.Join(dir, "config.yaml"))
 		if err := v.ReadInConfig(); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -34,13 +44,23 @@ func loadSettings() (settings, error) {
 		}
 	}
 	if err := v.UnmarshalExact(&s); err != nil {
-		return s, usageErrorf("%s takes the keys name, home, nodeImage and kcpImage, each with one value: %w", v.ConfigFileUsed(), err)
+		return s, usageErrorf("%s takes the keys name, home, engine, mirror, nodeImage and kcpImage, each with one value: %w", v.ConfigFileUsed(), err)
 	}
 	if s.Home = cmp.Or(s.Home, xdgDir("XDG_STATE_HOME", ".local/state")); s.Home == "" {
 		return s, usageErrorf("there is no home folder for the stacks' files; set DEVSTACK_HOME")
 	}
-	var err error
-	s.Home, err = filepath.Abs(s.Home)
+	if s.Engine != "" && s.Engine != kind.Docker && s.Engine != kind.Podman {
+		return s, usageErrorf("DEVSTACK_ENGINE or engine is %q; use docker or podman", s.Engine)
+	}
+	if s.Engine == "" && os.Getenv("KIND_EXPERIMENTAL_PROVIDER") == kind.Podman {
+		s.Engine = kind.Podman
+	}
+	mirror, err := registry.ParseMirror(s.Mirror)
+	if err != nil {
+		return s, usageErrorf("DEVSTACK_MIRROR or mirror: %w", err)
+	}
+	home, err := filepath.Abs(s.Home)
+	s.host = stack.Settings{Home: state.Home(home), Engine: s.Engine, Mirror: mirror}
 	return s, err
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"devstack/internal/profile"
 	"devstack/internal/stack"
-	"devstack/internal/state"
 )
 
 const (
@@ -18,7 +17,7 @@ const (
 )
 
 func (a *app) hostWith(s settings) stack.Host {
-	return stack.NewHost(state.Home(s.Home), a.command, a.report, &a.mask)
+	return stack.NewHost(s.host, a.command, a.report, &a.mask)
 }
 
 func (a *app) host() (stack.Host, error) {

@@ -14,8 +14,27 @@ import (
 	"devstack/internal/component"
 	"devstack/internal/problem"
 	"devstack/internal/profile"
+	"devstack/internal/progress"
 	"devstack/internal/stack"
 )
+
+// Long enough for a first pull of the node image.
+const upTimeout = 10 * time.Minute
+
+// timedStatus is a status with the phases of the command that has led to it.
+type timedStatus struct {
+	stack.Status
+	Seconds float64          `json:"seconds"`
+	Phases  []progress.Phase `json:"phases"`
+}
+
+func (a *app) timed(status stack.Status) timedStatus {
+	phases := a.report.Phases()
+	for i := range phases {
+		phases[i].Name = a.mask.Hide(phases[i].Name)
+	}
+	return timedStatus{status, a.report.Seconds(), phases}
+}
 
 func (a *app) upCommand() *cobra.Command {
 	var request stack.UpRequest
@@ -31,13 +50,11 @@ With no --profile it uses ./devstack.yaml, else what the stack was last given, e
   devstack up --profile ./team.yaml --set etcd.clusterIP=10.96.0.53`,
 		Args: takes(0, 0),
 	}
-	profileFlags(cmd, &request.Input)
-	flags := cmd.Flags()
-	flags.BoolVar(&dryRun, "dry-run", false, "show the plan, and change nothing")
-	flags.BoolVar(&request.Recreate, "recreate", false, "delete the cluster, with everything in it, and make a new one")
-	flags.BoolVar(&request.Yes, "yes", false, "go ahead although the stack was made from other profile files")
-	// Long enough for a first pull of the node image.
-	return a.withOutput(withTimeout(cmd, 10*time.Minute, func(ctx context.Context, _ []string) error {
+	upFlags(cmd, &request)
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the plan, and change nothing")
+
+	return a.withOutput(withTimeout(cmd, upTimeout, func(ctx context.Context, _ []string) error {
+		a.annotated = true
 		if len(request.Input.Profiles) == 0 {
 			request.Input.Profiles = projectProfile()
 		}
@@ -52,12 +69,18 @@ With no --profile it uses ./devstack.yaml, else what the stack was last given, e
 	}))
 }
 
+func upFlags(cmd *cobra.Command, request *stack.UpRequest) {
+	profileFlags(cmd, &request.Input)
+	cmd.Flags().BoolVar(&request.Recreate, "recreate", false, "delete the cluster, with everything in it, and make a new one")
+	cmd.Flags().BoolVar(&request.Yes, "yes", false, "go ahead although the stack was made from other profile files")
+}
+
 func profileFlags(cmd *cobra.Command, input *profile.Input) {
 	cmd.Flags().StringArrayVar(&input.Profiles, "profile", nil,
 		fmt.Sprintf("a file or a built-in name (%s); several merge left to right", strings.Join(profile.BuiltIn(), ", ")))
 	cmd.Flags().StringArrayVar(&input.Set, "set", nil, "path=value, applied after the profiles")
 	// This fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("profile", cobra.FixedCompletions(profile.BuiltIn(), cobra.ShellCompDirectiveDefault))
+	_ = cmd.RegisterFlagCompletionFunc("profile", completeProfiles)
 }
 
 // complete adds the user's settings to a request.
@@ -107,8 +130,18 @@ func (a *app) plan(ctx context.Context, s stack.Stack, request stack.UpRequest) 
 	})
 }
 
+func (a *app) bringUp(ctx context.Context, s stack.Stack, request stack.UpRequest) (status stack.Status, err error) {
+	err = a.group("Bring stack "+s.Name()+" up", func() (err error) {
+		status, err = s.Up(ctx, request)
+		a.reportPhases(s.Name(), err)
+		return err
+	})
+	return status, err
+}
+
 func (a *app) up(ctx context.Context, s stack.Stack, request stack.UpRequest) error {
-	status, err := s.Up(ctx, request)
+	request.Run, _ = inherited(runVariable, s)
+	status, err := a.bringUp(ctx, s, request)
 	if err != nil {
 		return err
 	}
@@ -122,7 +155,7 @@ func (a *app) up(ctx context.Context, s stack.Stack, request stack.UpRequest) er
 	if len(stores) > 0 {
 		a.report.Notef("The data in %s is throwaway: a reset, or deleting the pod, wipes it.", strings.Join(stores, " and "))
 	}
-	return a.confirm(status, func(out io.Writer) {
+	return a.confirm(a.timed(status), func(out io.Writer) {
 		writeStatus(out, status)
 		name := ""
 		if status.Name != defaultName {

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,34 +14,48 @@ import (
 	"devstack/internal/kind"
 )
 
+// release is set by scripts/release.
+var release string
+
 type versionResult struct {
-	Version   string `json:"version"`
-	Platform  string `json:"platform"`
-	Kind      string `json:"kind"`
-	NodeImage string `json:"nodeImage"`
-	KCPImage  string `json:"kcpImage"`
+	Version    string `json:"version"`
+	Commit     string `json:"commit"`
+	Platform   string `json:"platform"`
+	Kind       string `json:"kind"`
+	Kubernetes string `json:"kubernetes"`
+	KCP        string `json:"kcp"`
+	NodeImage  string `json:"nodeImage"`
+	KCPImage   string `json:"kcpImage"`
 }
 
-// buildVersion is what the Go tool read from the checkout's tag or commit.
-func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
+func tagOf(image string) string { return strings.Split(strings.Replace(image, "@", ":", 1), ":")[1] }
 
 func currentVersion() versionResult {
-	return versionResult{buildVersion(), runtime.GOOS + "/" + runtime.GOARCH, kind.Version(), kind.DefaultImage, component.DefaultKCPImage}
+	v := versionResult{
+		Version: "(devel)", Commit: "unknown", Platform: runtime.GOOS + "/" + runtime.GOARCH, Kind: kind.Version(),
+		Kubernetes: tagOf(kind.DefaultImage), KCP: tagOf(component.DefaultKCPImage), NodeImage: kind.DefaultImage, KCPImage: component.DefaultKCPImage,
+	}
+	// What the Go tool has read from the checkout.
+	if info, ok := debug.ReadBuildInfo(); ok {
+		v.Version = cmp.Or(release, info.Main.Version, v.Version)
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				v.Commit = setting.Value
+			}
+		}
+	}
+	return v
 }
 
 func (v versionResult) String() string {
-	return fmt.Sprintf("devstack %s %s\nkind %s\ndefault node image %s\ndefault kcp image %s\n", v.Version, v.Platform, v.Kind, v.NodeImage, v.KCPImage)
+	return fmt.Sprintf("devstack %s %s\ncommit %s\nkind %s\ndefault Kubernetes %s\ndefault kcp %s\ndefault node image %s\ndefault kcp image %s\n",
+		v.Version, v.Platform, v.Commit, v.Kind, v.Kubernetes, v.KCP, v.NodeImage, v.KCPImage)
 }
 
 func (a *app) versionCommand() *cobra.Command {
 	return a.withOutput(&cobra.Command{
 		Use:     "version",
-		Short:   "Print devstack's version and its default images",
+		Short:   "Print devstack's version and commit, and its defaults for kind, Kubernetes and kcp",
 		Example: "  devstack version",
 		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {

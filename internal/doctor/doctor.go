@@ -37,9 +37,14 @@ func (f Finding) String() string {
 
 // Facts are about the engine, its machine and the stack that is wanted. A number that cannot be known is zero.
 type Facts struct {
-	EngineVersion, EngineOS, CgroupVersion string
-	Rootless                               bool
-	MemoryBytes                            int64
+	// Engine is its command.
+	Engine, EngineVersion, EngineOS, CgroupVersion string
+	// EngineElsewhere is the name of its machine, if that is another.
+	EngineElsewhere string
+	// Controllers are those of the cgroups that containers get.
+	Controllers []string
+	Rootless    bool
+	MemoryBytes int64
 	// KindSubnets are those of the nodes' network.
 	KindSubnets []netip.Prefix
 	Machine
@@ -86,19 +91,24 @@ func Unreachable(err error) Finding {
 
 // Examine returns at least one finding for each check.
 func Examine(f Facts) []Finding {
-	return slices.Concat([]Finding{f.engine(), f.permissions(), f.cgroups(), f.inotify(), f.memory(), f.disk(), f.ports()}, f.subnets(), []Finding{f.proxy()})
+	return slices.Concat([]Finding{f.engine(), f.permissions(), f.cgroups(), f.inotify(), f.memory(), f.disk(), f.ports()}, f.rootless(), f.subnets(), []Finding{f.proxy()})
 }
 
 func (f Facts) engine() Finding {
 	var major, minor int
 	_, err := fmt.Sscanf(f.EngineVersion, "%d.%d", &major, &minor)
 	switch {
+	case f.EngineElsewhere != "":
+		return Finding{"engine", Failure, "it runs on " + f.EngineElsewhere + ", and a stack's ports open on that machine's loopback alone, since etcd has no password",
+			"run devstack on that machine; with Docker-in-Docker, run the job there: " + BesideTheEngine}
 	case f.EngineOS != "" && f.EngineOS != "linux":
 		return Finding{"engine", Failure, "it runs " + f.EngineOS + " containers", "switch Docker to Linux containers"}
-	case err == nil && major > 16 && major*100+minor < 2010:
+	case err == nil && f.Engine == "podman" && major < 4:
+		return Finding{"engine", Failure, "Podman " + f.EngineVersion + " is too old for the nodes' network", "upgrade to Podman 4 or later"}
+	case err == nil && f.Engine != "podman" && major > 16 && major*100+minor < 2010:
 		return Finding{"engine", Failure, "Docker " + f.EngineVersion + " lacks the private cgroup namespaces that kind needs", "upgrade to Docker 20.10 or later"}
 	}
-	return Finding{"engine", OK, "version " + f.EngineVersion, ""}
+	return Finding{"engine", OK, f.Engine + " version " + f.EngineVersion, ""}
 }
 
 func (f Facts) permissions() Finding {
@@ -137,7 +147,7 @@ func (f Facts) inotify() Finding {
 func size(bytes int64) string { return fmt.Sprintf("%.1f GiB", float64(bytes)/(1024*mib)) }
 
 func (f Facts) memory() Finding {
-	const fix = "remove stacks that `devstack list` shows, use fewer workers, or give Docker's virtual machine more memory"
+	const fix = "remove stacks that `devstack list` shows, use fewer workers, or give the engine's virtual machine more memory"
 	var need int64
 	if f.Nodes > 0 {
 		need = firstNodeBytes + int64(f.Nodes-1)*workerBytes
@@ -161,7 +171,7 @@ func (f Facts) memory() Finding {
 }
 
 func (f Facts) disk() Finding {
-	const fix = "make room, as with `docker system prune`"
+	fix := "make room, as with `" + f.Engine + " system prune`"
 	words := size(f.FreeDiskBytes) + " is free for the engine"
 	switch need := int64(max(f.Nodes, 1)) * nodeDiskBytes; {
 	case !f.DiskKnown:
@@ -205,7 +215,7 @@ func (f Facts) subnets() (findings []Finding) {
 		if other, found := f.overlapping(subnet); found {
 			findings = append(findings, Finding{"subnets", Warning,
 				fmt.Sprintf("%s, the network of kind's nodes, overlaps %s on this machine's %s", subnet, other.Subnet, other.Name),
-				"with no kind cluster left, run `docker network rm kind` and `docker network create kind --subnet RANGE`"})
+				fmt.Sprintf("with no kind cluster left, run `%s network rm kind` and `%[1]s network create kind --subnet RANGE`", f.Engine)})
 		}
 	}
 	if len(findings) == 0 {
@@ -217,7 +227,7 @@ func (f Facts) subnets() (findings []Finding) {
 // overlapping passes over the interface of kind's own network.
 func (f Facts) overlapping(subnet netip.Prefix) (Network, bool) {
 	for _, other := range f.Networks {
-		bridge := strings.HasPrefix(other.Name, "br-") && slices.Contains(f.KindSubnets, other.Subnet)
+		bridge := (strings.HasPrefix(other.Name, "br-") || strings.Contains(other.Name, "podman")) && slices.Contains(f.KindSubnets, other.Subnet)
 		if !bridge && other.Subnet.Overlaps(subnet) {
 			return other, true
 		}

@@ -1,11 +1,14 @@
 package doctor
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -14,6 +17,8 @@ type Machine struct {
 	InotifyInstances, InotifyWatches int64
 	FreeMemoryBytes, FreeDiskBytes   int64
 	DiskKnown                        bool
+	// MissingModules are those for NAT that the kernel has not loaded.
+	MissingModules []string
 	// Networks are those of this machine's interfaces, wherever the engine runs.
 	Networks []Network
 }
@@ -28,6 +33,11 @@ func ThisMachine(engineHostname, engineRoot string) Machine {
 	m.InotifyWatches = numberIn("/proc/sys/fs/inotify/max_user_watches", "")
 	m.FreeMemoryBytes = numberIn("/proc/meminfo", "MemAvailable:") * 1024
 	m.FreeDiskBytes, m.DiskKnown = freeDisk(engineRoot)
+	for _, module := range []string{"ip_tables", "iptable_nat", "ip6_tables", "ip6table_nat"} {
+		if _, err := os.Stat("/sys/module/" + module); err != nil {
+			m.MissingModules = append(m.MissingModules, module)
+		}
+	}
 	return m
 }
 
@@ -50,4 +60,24 @@ func networks() (all []Network) {
 		}
 	}
 	return all
+}
+
+// BesideTheEngine runs a job where a stack's ports are.
+const BesideTheEngine = `docker run --rm --network host -v /var/run/docker.sock:/var/run/docker.sock -v "$PWD:$PWD" -w "$PWD" IMAGE devstack run -- CMD`
+
+// Elsewhere returns the host in an engine's URL if that is known not to be this machine.
+func Elsewhere(ctx context.Context, endpoint string) string {
+	address, err := url.Parse(endpoint)
+	if err != nil || !slices.Contains([]string{"tcp", "ssh", "http", "https"}, address.Scheme) || address.Hostname() == "" {
+		return ""
+	}
+	own, _ := net.InterfaceAddrs() // then loopback is all that counts
+	// A name that only ssh knows is another machine's too.
+	found, _ := net.DefaultResolver.LookupIP(ctx, "ip", address.Hostname())
+	for _, ip := range found {
+		if ip.IsLoopback() || ip.IsUnspecified() || slices.ContainsFunc(own, func(a net.Addr) bool { return strings.HasPrefix(a.String(), ip.String()+"/") }) {
+			return ""
+		}
+	}
+	return address.Hostname()
 }

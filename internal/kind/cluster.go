@@ -42,7 +42,9 @@ type Node struct {
 }
 
 // Halted reports whether the container has been shut down, which a paused one has not.
-func (n Node) Halted() bool { return n.State == "exited" || n.State == "created" }
+func (n Node) Halted() bool {
+	return n.State == "exited" || n.State == "created" || n.State == "stopped"
+}
 
 // Describe says in words how the container is.
 func (n Node) Describe() string {
@@ -84,6 +86,13 @@ func (c Cluster) ids() (ids []string) {
 		ids = append(ids, node.id)
 	}
 	return ids
+}
+
+func (c Cluster) names() (names []string) {
+	for _, node := range c.Nodes {
+		names = append(names, node.Name)
+	}
+	return names
 }
 
 func (c Cluster) controlPlane() (Node, error) {
@@ -170,7 +179,7 @@ func (e Engine) clusters(ctx context.Context, label string) ([]Cluster, error) {
 	defer cancel()
 	ids, err := e.output(ctx, "ps", "--all", "--quiet", "--filter", "label="+label)
 	if err != nil {
-		return nil, unreachable(err)
+		return nil, e.unreachable(err)
 	}
 	if len(ids) == 0 {
 		return nil, nil

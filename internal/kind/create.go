@@ -115,7 +115,11 @@ func (e Engine) Kubeconfig(ctx context.Context, c Cluster) ([]byte, error) {
 }
 
 func (e Engine) provider() *cluster.Provider {
-	return cluster.NewProvider(cluster.ProviderWithDocker(), cluster.ProviderWithLogger(logger{report: e.report}))
+	engine := cluster.ProviderWithDocker()
+	if e.Program() == Podman {
+		engine = cluster.ProviderWithPodman()
+	}
+	return cluster.NewProvider(engine, cluster.ProviderWithLogger(logger{report: e.report}))
 }
 
 func (s Spec) config() *v1alpha4.Cluster {

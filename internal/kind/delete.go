@@ -15,10 +15,14 @@ func (e Engine) Delete(ctx context.Context, c Cluster) error {
 	if err := c.mustBeMarked(); err != nil {
 		return err
 	}
-	return await.Each(ctx, c.Nodes, func(ctx context.Context, node Node) error {
+	remove := []string{"rm", "--force", "--volumes"}
+	if e.Program() == Podman {
+		remove = slices.Clip(append(remove, "--ignore", "--time=0"))
+	}
+	err := await.Each(ctx, c.Nodes, func(ctx context.Context, node Node) error {
 		// The engine goes on with a removal whose client was killed.
 		return await.Poll(ctx, func() error {
-			switch _, err := e.output(ctx, "rm", "--force", "--volumes", node.id); {
+			switch _, err := e.output(ctx, append(remove, node.id)...); {
 			case err == nil || said(err, "no such container"):
 				return nil
 			case said(err, "already in progress"):
@@ -27,6 +31,22 @@ func (e Engine) Delete(ctx context.Context, c Cluster) error {
 				return await.Final(err)
 			}
 		})
+	})
+	if err != nil {
+		return err
+	}
+	return e.DeleteVolumes(ctx, c.names())
+}
+
+// DeleteVolumes removes those that kind has made in Podman for nodes that are gone, which do not go with them.
+func (e Engine) DeleteVolumes(ctx context.Context, nodes []string) error {
+	if e.Program() != Podman {
+		return nil
+	}
+	return await.Each(ctx, nodes, func(ctx context.Context, node string) error {
+		unused, err := e.output(ctx, "volume", "prune", "--force", "--filter", "label="+node+"=true")
+		e.report.Debugf("removed the volumes %s", unused)
+		return err
 	})
 }
 
@@ -43,13 +63,17 @@ func (e Engine) Settle(ctx context.Context, spec Spec) (Cluster, error) {
 	if len(missing) == 0 {
 		return c, nil
 	}
+	image, err := e.engineImage(ctx, spec.Image)
+	if image == nil {
+		return c, err
+	}
 	err = await.Each(ctx, missing, func(ctx context.Context, name string) error {
 		return await.Poll(ctx, func() error {
 			if _, err := e.output(ctx, "container", "inspect", name); err == nil {
 				return nil
 			}
 			_, err := e.output(ctx, "create", "--pull=never", "--name", name, "--label", clusterLabel+"="+spec.Name,
-				"--volume", "/dev/null:"+markPrefix+spec.StackID+":ro", "--entrypoint", "/none", spec.Image)
+				"--volume", "/dev/null:"+markPrefix+spec.StackID+":ro", "--entrypoint", "/none", image.name)
 			if said(err, "already in use") || errors.Is(err, context.Cause(ctx)) && err != nil {
 				return fmt.Errorf("the engine is still making node %s", name)
 			}

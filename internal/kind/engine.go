@@ -6,39 +6,52 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"strings"
+	"sync"
 	"time"
 
 	"devstack/internal/progress"
+	"devstack/internal/registry"
 )
 
-const (
-	engineProgram = "docker"
-	// An engine that takes longer to list its containers is hung.
-	answerTimeout = 30 * time.Second
-)
+// An engine that takes longer to list its containers is hung.
+const answerTimeout = 30 * time.Second
 
 // Engine is the host's container engine. It is driven through its command line, as kind does, so that the user's
 // context, login and proxy apply.
 type Engine struct {
-	report progress.Reporter
+	report  progress.Reporter
+	mirror  registry.Mirror
+	program func() string
 }
 
-// NewEngine returns an Engine without contacting it.
-func NewEngine(report progress.Reporter) Engine { return Engine{report} }
+// NewEngine returns Docker without contacting it.
+func NewEngine(report progress.Reporter, mirror registry.Mirror) Engine {
+	return Engine{report, mirror, func() string { return Docker }}
+}
+
+// With returns the engine that choose names. It is asked once, when the engine is first needed.
+func (e Engine) With(choose func() string) Engine {
+	e.program = sync.OnceValue(choose)
+	return e
+}
+
+// Program is Docker or Podman.
+func (e Engine) Program() string { return e.program() }
 
 // commandError is an engine command that ran and failed.
 type commandError struct {
-	verb, stderr string
-	cause        error
+	command, stderr string
+	cause           error
 }
 
 func (e *commandError) Error() string {
 	if e.stderr == "" {
-		return fmt.Sprintf("%s %s: %v", engineProgram, e.verb, e.cause)
+		return fmt.Sprintf("%s: %v", e.command, e.cause)
 	}
-	return fmt.Sprintf("%s %s: %s", engineProgram, e.verb, e.stderr)
+	return e.command + ": " + e.stderr
 }
 
 func (e *commandError) Unwrap() error { return e.cause }
@@ -50,23 +63,27 @@ func said(err error, phrase string) bool {
 }
 
 func (e Engine) command(ctx context.Context, args ...string) *exec.Cmd {
-	e.report.Debugf("%s %s", engineProgram, strings.Join(args, " "))
-	cmd := exec.CommandContext(ctx, engineProgram, args...)
+	e.report.Debugf("%s %s", e.Program(), strings.Join(args, " "))
+	cmd := exec.CommandContext(ctx, e.Program(), args...)
 	cmd.WaitDelay = time.Second // a credential helper may keep the pipes open
 	return cmd
 }
 
 func run(ctx context.Context, cmd *exec.Cmd) error {
 	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
+	if cmd.Stderr == nil {
+		cmd.Stderr = &stderr
+	} else {
+		cmd.Stderr = io.MultiWriter(cmd.Stderr, &stderr)
+	}
 	err := cmd.Run()
 	if err == nil {
 		return nil
 	}
 	if ctx.Err() != nil {
-		return &commandError{verb: cmd.Args[1], cause: context.Cause(ctx)}
+		return &commandError{command: strings.Join(cmd.Args[:2], " "), cause: context.Cause(ctx)}
 	}
-	return &commandError{verb: cmd.Args[1], stderr: strings.TrimSpace(stderr.String()), cause: err}
+	return &commandError{command: strings.Join(cmd.Args[:2], " "), stderr: strings.TrimSpace(stderr.String()), cause: err}
 }
 
 // output returns what the command printed, also when it failed.
@@ -79,9 +96,13 @@ func (e Engine) output(ctx context.Context, args ...string) ([]byte, error) {
 }
 
 // unreachable explains the failure of a first command.
-func unreachable(err error) error {
-	const install = "Install Docker Engine or Docker Desktop: https://docs.docker.com/get-started/get-docker/"
+func (e Engine) unreachable(err error) error {
+	const install = "Install Docker Engine or Docker Desktop: https://docs.docker.com/get-started/get-docker/, or Podman: https://podman.io/docs/installation"
 	switch {
+	case e.Program() == Podman && errors.Is(err, exec.ErrNotFound):
+		return errors.New("no container engine: there is no podman command on PATH.\nInstall Podman (https://podman.io/docs/installation), or for a new stack set DEVSTACK_ENGINE=docker")
+	case e.Program() == Podman:
+		return fmt.Errorf("no container engine answers: %w\nSee that `podman info` works; on macOS and Windows that takes `podman machine start`", err)
 	case errors.Is(err, exec.ErrNotFound):
 		return errors.New("no container engine: there is no docker command on PATH.\n" + install)
 	case said(err, "permission denied"):

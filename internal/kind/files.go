@@ -42,7 +42,7 @@ func (e Engine) ReadFile(ctx context.Context, c Cluster, path string) ([]byte, e
 	var archive bytes.Buffer
 	read := e.command(ctx, "cp", node.id+":"+path, "-")
 	read.Stdout = &archive
-	if err := run(ctx, read); said(err, "could not find the file") || said(err, "no such container:path") {
+	if err := run(ctx, read); said(err, "could not find the file") || said(err, "no such container:path") || said(err, "could not be found on container") {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"devstack/internal/await"
 )
 
 // The engine's network for all of kind's clusters.
@@ -19,10 +22,13 @@ const networkName = "kind"
 type Info struct {
 	Version, OS   string
 	CgroupVersion string
+	// Controllers are those of the cgroups that containers get.
+	Controllers []string
 	// Hostname tells an engine on this machine from one in a virtual machine, or far away.
-	Hostname    string
+	Hostname string
+	// Endpoint is the URL at which the client finds it, if there is one.
+	Endpoint    string
 	Rootless    bool
-	CPUs        int
 	MemoryBytes int64
 	RootDir     string
 	// Subnets are those of kind's network, if that exists yet.
@@ -30,14 +36,38 @@ type Info struct {
 }
 
 // Info contacts the engine.
-func (e Engine) Info(ctx context.Context) (Info, error) {
+func (e Engine) Info(ctx context.Context) (info Info, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, fmt.Errorf("no answer in %s", answerTimeout))
 	defer cancel()
+	describe, subnetsAt := e.describeDocker, ".IPAM.Config"
+	if e.Program() == Podman {
+		describe, subnetsAt = e.describePodman, ".Subnets"
+	}
+	var subnets []byte
+	err = await.All(ctx, func(ctx context.Context) (err error) {
+		info, err = describe(ctx)
+		return err
+	}, func(ctx context.Context) error {
+		subnets, _ = e.output(ctx, "network", "inspect", "--format", "{{range "+subnetsAt+"}}{{.Subnet}} {{end}}", networkName) // kind makes it
+		return nil
+	})
+	if err != nil {
+		return Info{}, e.unreachable(err)
+	}
+	for text := range strings.FieldsSeq(string(subnets)) {
+		if subnet, err := netip.ParsePrefix(text); err == nil {
+			info.Subnets = append(info.Subnets, subnet)
+		}
+	}
+	return info, nil
+}
+
+func (e Engine) describeDocker(ctx context.Context) (Info, error) {
 	var raw struct {
-		ServerVersion, OSType, CgroupVersion, Name, DockerRootDir string
-		SecurityOptions, ServerErrors                             []string
-		NCPU                                                      int
-		MemTotal                                                  int64
+		ServerVersion, OSType, CgroupVersion, CgroupDriver, Name, DockerRootDir string
+		SecurityOptions, ServerErrors                                           []string
+		MemTotal                                                                int64
+		MemoryLimit, PidsLimit, CPUShares                                       bool
 	}
 	output, err := e.output(ctx, "info", "--format", "{{json .}}")
 	if err == nil {
@@ -45,22 +75,43 @@ func (e Engine) Info(ctx context.Context) (Info, error) {
 	}
 	if err == nil && len(raw.ServerErrors) > 0 {
 		// Some clients exit 0 with no engine.
-		err = &commandError{verb: "info", stderr: raw.ServerErrors[0], cause: errors.New(raw.ServerErrors[0])}
-	}
-	if err != nil {
-		return Info{}, unreachable(err)
+		err = &commandError{command: "docker info", stderr: raw.ServerErrors[0], cause: errors.New(raw.ServerErrors[0])}
 	}
 	info := Info{
-		Version: raw.ServerVersion, OS: raw.OSType, CgroupVersion: raw.CgroupVersion, Hostname: raw.Name,
-		Rootless: slices.Contains(raw.SecurityOptions, "name=rootless"), CPUs: raw.NCPU, MemoryBytes: raw.MemTotal, RootDir: raw.DockerRootDir,
+		Version: raw.ServerVersion, OS: raw.OSType, CgroupVersion: raw.CgroupVersion, Hostname: raw.Name, Endpoint: os.Getenv("DOCKER_HOST"),
+		Rootless: slices.Contains(raw.SecurityOptions, "name=rootless"), MemoryBytes: raw.MemTotal, RootDir: raw.DockerRootDir,
 	}
-	subnets, _ := e.output(ctx, "network", "inspect", "--format", "{{range .IPAM.Config}}{{.Subnet}} {{end}}", networkName) // kind makes it
-	for text := range strings.FieldsSeq(string(subnets)) {
-		if subnet, err := netip.ParsePrefix(text); err == nil {
-			info.Subnets = append(info.Subnets, subnet)
+	for controller, works := range map[string]bool{"cpu": raw.CPUShares, "memory": raw.MemoryLimit, "pids": raw.PidsLimit} {
+		if works && raw.CgroupDriver != "none" {
+			info.Controllers = append(info.Controllers, controller)
 		}
 	}
-	return info, nil
+	if err == nil && info.Endpoint == "" {
+		endpoint, _ := e.output(ctx, "context", "inspect", "--format", "{{.Endpoints.docker.Host}}") // without one it is a local socket
+		info.Endpoint = string(endpoint)
+	}
+	return info, err
+}
+
+func (e Engine) describePodman(ctx context.Context) (Info, error) {
+	var raw struct {
+		Host struct {
+			OS, CgroupVersion, Hostname string
+			CgroupControllers           []string
+			MemTotal                    int64
+			Security                    struct{ Rootless bool }
+		}
+		Store   struct{ GraphRoot string }
+		Version struct{ Version string }
+	}
+	output, err := e.output(ctx, "info", "--format", "json")
+	if err == nil {
+		err = json.Unmarshal(output, &raw)
+	}
+	return Info{
+		Version: raw.Version.Version, OS: raw.Host.OS, CgroupVersion: strings.TrimPrefix(raw.Host.CgroupVersion, "v"), Controllers: raw.Host.CgroupControllers,
+		Hostname: raw.Host.Hostname, Endpoint: os.Getenv("CONTAINER_HOST"), Rootless: raw.Host.Security.Rootless, MemoryBytes: raw.Host.MemTotal, RootDir: raw.Store.GraphRoot,
+	}, err
 }
 
 // Now reads a running cluster's clock, which in a virtual machine may be far from the host's. It is zero if it cannot.

@@ -24,8 +24,11 @@ type ImageState struct {
 
 // Inspect looks for an image in the engine and in the nodes, which must have booted.
 func (e Engine) Inspect(ctx context.Context, c Cluster, image string) (ImageState, error) {
-	want, err := e.engineImage(ctx, image)
-	if err == nil && want == nil {
+	var want *imageContent
+	have, err := e.engineImage(ctx, image)
+	if have != nil {
+		want = &have.imageContent
+	} else if err == nil {
 		// Pruning the engine's images must not make a running stack need the network.
 		want, err = e.nodeImage(ctx, c.Nodes[0], image)
 	}
@@ -44,7 +47,7 @@ func (e Engine) Load(ctx context.Context, c Cluster, image string) (fingerprint 
 	if state, err := e.Inspect(ctx, c, image); err != nil || state.InNodes {
 		return state.Fingerprint, err
 	}
-	if err := e.Pull(ctx, image); err != nil {
+	if _, err := e.Pull(ctx, image); err != nil {
 		return "", err
 	}
 	want, err := e.engineImage(ctx, image)
@@ -53,13 +56,13 @@ func (e Engine) Load(ctx context.Context, c Cluster, image string) (fingerprint 
 	}
 	return want.fingerprint(), progress.Step(e.report, "Load "+image, func() error {
 		return await.Each(ctx, c.Nodes, func(ctx context.Context, node Node) error {
-			if err := e.importImage(ctx, node, image); err != nil {
+			if err := e.importImage(ctx, node, want.name, image); err != nil {
 				return fmt.Errorf("loading %s into node %s: %w", image, node.Name, err)
 			}
 			// The runtime learns of an import a moment after ctr has returned.
 			ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 			defer cancel()
-			return await.Poll(ctx, func() error { return e.verify(ctx, []Node{node}, image, *want) })
+			return await.Poll(ctx, func() error { return e.verify(ctx, []Node{node}, image, want.imageContent) })
 		})
 	})
 }
@@ -104,7 +107,7 @@ func (e Engine) nodeImage(ctx context.Context, node Node, image string) (*imageC
 
 // importImage streams the image for the node's own platform alone. kind's loader asks for all platforms, and fails
 // where the engine has only one of them.
-func (e Engine) importImage(ctx context.Context, node Node, image string) error {
+func (e Engine) importImage(ctx context.Context, node Node, heldAs, image string) error {
 	name, err := reference.ParseDockerRef(image)
 	if err != nil {
 		return err
@@ -114,8 +117,8 @@ func (e Engine) importImage(ctx context.Context, node Node, image string) error 
 		return err
 	}
 	args := []string{"exec", "--interactive", node.id, "ctr", "--namespace=k8s.io", "images", "import", "--snapshotter=" + snapshotter}
-	if _, pinned := name.(reference.Digested); pinned {
-		// An archive does not carry a name with a digest.
+	if _, pinned := name.(reference.Digested); pinned || fullName(heldAs) != name.String() {
+		// An archive does not carry a name with a digest, nor the one that pods have for what Podman has built.
 		args = append(args, "--index-name="+name.String())
 	}
 
@@ -126,7 +129,7 @@ func (e Engine) importImage(ctx context.Context, node Node, image string) error 
 	return await.All(ctx,
 		func(ctx context.Context) error {
 			defer writer.Close()
-			save := e.command(ctx, "save", name.String())
+			save := e.command(ctx, "save", fullName(heldAs))
 			save.Stdout = writer
 			return run(ctx, save)
 		},

@@ -48,6 +48,10 @@ type Cluster struct {
 	Image string `json:"image,omitempty"`
 	// The range of Services' addresses: IPv4, IPv6, or both with a comma between.
 	ServiceSubnet Ranges `json:"serviceSubnet"`
+	// With false, the cluster is stock kind's. Without a value, a new cluster is tuned for speed and one that is there stays as it is.
+	Tuning *bool `json:"tuning,omitempty"`
+	// Keep the control plane's store in memory. The cluster then does not survive a stop or a restart.
+	InMemory bool `json:"inMemory,omitempty"`
 	// kind's own v1alpha4 fields, merged last.
 	Kind v1alpha4.Cluster `json:"kind,omitzero"`
 }

@@ -22,9 +22,11 @@ func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*recor
 	rec := &record{
 		ID:        strings.ToLower(rand.Text()),
 		Phase:     creating,
+		Run:       in.run,
 		Untouched: true,
 		Given:     in.given,
 		Cluster: clusterRecord{
+			Engine:        s.engine.Program(),
 			Image:         cmp.Or(p.Cluster.Image, request.NodeImage, kind.DefaultImage),
 			Workers:       p.Cluster.Workers,
 			ServiceSubnet: p.Cluster.ServiceSubnet,
@@ -48,13 +50,14 @@ func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*recor
 		pull = func(context.Context) error { return nil }
 	}
 	err := await.All(ctx, pull, func(ctx context.Context) error {
-		if err := s.engine.Pull(ctx, rec.Cluster.Image); err != nil {
+		image, err := s.engine.Pull(ctx, rec.Cluster.Image)
+		if err != nil {
 			return err
 		}
 		if err := s.claim(ctx, rec, previous, old); err != nil {
 			return err
 		}
-		return s.createCluster(ctx, rec)
+		return s.createCluster(ctx, rec, image)
 	})
 	return rec, err
 }
@@ -64,7 +67,7 @@ func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*recor
 func (s Stack) pullAhead(ctx context.Context, in intent) error {
 	p := in.given.Profile
 	return await.Limited(ctx, concurrentImages, neededImages(p, in.set), func(ctx context.Context, image manifest.Image) error {
-		err := s.engine.Pull(ctx, image.Name)
+		_, err := s.engine.Pull(ctx, image.Name)
 		if !errors.Is(err, kind.ErrUnavailable) || p.KCP.OwnPod() && image.Name == p.KCP.Image {
 			return err
 		}
@@ -146,10 +149,13 @@ func (s Stack) spec(rec *record) kind.Spec {
 	}
 }
 
-func (s Stack) createCluster(ctx context.Context, rec *record) error {
+// createCluster is given the name under which the engine has the node image.
+func (s Stack) createCluster(ctx context.Context, rec *record, image string) error {
+	spec := s.spec(rec)
+	spec.Image = image
 	var log string
 	err := progress.Step(s.report, "Create cluster "+s.name, func() (err error) {
-		log, err = s.engine.Create(ctx, s.spec(rec), s.dir.Path(kubeconfigFile))
+		log, err = s.engine.Create(ctx, spec, s.dir.Path(kubeconfigFile))
 		return err
 	})
 	switch {

@@ -49,6 +49,7 @@ func (s Stack) examine(ctx context.Context, p profile.Profile, own kind.Cluster,
 		return []doctor.Finding{doctor.Unreachable(err)}
 	}
 	facts := doctor.Facts{
+		Engine: s.engine.Program(), EngineElsewhere: doctor.Elsewhere(ctx, info.Endpoint), Controllers: info.Controllers,
 		EngineVersion: info.Version, EngineOS: info.OS, CgroupVersion: info.CgroupVersion, Rootless: info.Rootless,
 		MemoryBytes: info.MemoryBytes, KindSubnets: info.Subnets, Machine: doctor.ThisMachine(info.Hostname, info.RootDir),
 		Nodes: max(1+p.Cluster.Workers-len(own.Nodes)+len(own.Stopped()), 0), KCP: p.KCP.Enabled,

@@ -14,7 +14,10 @@ func (s Stack) Down(ctx context.Context) (existed bool, err error) {
 		return false, err
 	}
 	defer unlock()
+	return s.down(ctx)
+}
 
+func (s Stack) down(ctx context.Context) (existed bool, err error) {
 	cluster, err := s.engine.Find(ctx, s.name)
 	if err != nil {
 		return false, err
@@ -26,8 +29,7 @@ func (s Stack) Down(ctx context.Context) (existed bool, err error) {
 	if err := s.remove(ctx, cluster); err != nil {
 		return existed, err
 	}
-	// An up that was killed may have left the file of this lock.
-	s.home.Sweep(portsLock)
+	s.home.Sweep()
 	return existed, nil
 }
 
@@ -50,6 +52,11 @@ func (s Stack) remove(ctx context.Context, cluster kind.Cluster) error {
 			_ = s.save(rec) // on a full disk, the removal is what makes room
 		}
 		if err := progress.Step(s.report, "Delete cluster "+s.name, func() error { return s.engine.Delete(ctx, cluster) }); err != nil {
+			return err
+		}
+	} else if rec != nil && len(cluster.Nodes) == 0 {
+		// An earlier down may have got no further than the containers.
+		if err := s.engine.DeleteVolumes(ctx, kind.NodeNames(s.name, rec.Cluster.Workers)); err != nil {
 			return err
 		}
 	}

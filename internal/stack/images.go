@@ -72,6 +72,9 @@ func neededImages(p profile.Profile, set workload.Set) []manifest.Image {
 type Image struct {
 	Name   string   `json:"name"`
 	UsedBy []string `json:"usedBy"`
+
+	// optional means that up goes on if the engine cannot get it.
+	optional bool
 }
 
 // Images lists those that the request's profile needs. Without one, they are those of the stack as it was last given.
@@ -81,7 +84,8 @@ func (s Stack) Images(ctx context.Context, request UpRequest) ([]Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	users := map[string][]string{}
+	users, optional := map[string][]string{}, map[string]bool{}
+	var set workload.Set
 	if rec == nil || rec.Workloads == nil && len(rec.Given.Profile.Workloads) > 0 || len(request.Input.Profiles)+len(request.Input.Set) > 0 {
 		in, err := s.resolve(ctx, request, rec)
 		if err != nil {
@@ -93,6 +97,12 @@ func (s Stack) Images(ctx context.Context, request UpRequest) ([]Image, error) {
 				users[image.Name] = append(users[image.Name], d.Name)
 			}
 		}
+		set = in.set
+	} else if stored, err := s.storedDeclaration(rec); err == nil {
+		set = stored.set
+	}
+	for _, image := range neededImages(rec.Given.Profile, set) {
+		optional[image.Name] = image.Optional
 	}
 	for name, w := range rec.Workloads {
 		for _, image := range w.Images {
@@ -102,9 +112,9 @@ func (s Stack) Images(ctx context.Context, request UpRequest) ([]Image, error) {
 	if kcp := rec.Given.Profile.KCP; kcp.OwnPod() {
 		users[kcp.Image] = append(users[kcp.Image], component.KCPName)
 	}
-	images := []Image{{rec.Cluster.Image, []string{"nodes"}}}
+	images := []Image{{Name: rec.Cluster.Image, UsedBy: []string{"nodes"}}}
 	for _, name := range slices.Sorted(maps.Keys(users)) {
-		images = append(images, Image{name, slices.Sorted(slices.Values(users[name]))})
+		images = append(images, Image{name, slices.Sorted(slices.Values(users[name])), optional[name]})
 	}
 	return images, nil
 }

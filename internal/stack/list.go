@@ -2,11 +2,8 @@ package stack
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
-
-	"devstack/internal/kind"
 )
 
 // Stacks returns the stacks that have files here. Others in the same engine may be another user's or another job's.
@@ -16,9 +13,8 @@ func (h Host) Stacks() ([]Stack, error) {
 }
 
 func (h Host) named(names []string) []Stack {
-	slices.Sort(names)
 	var stacks []Stack
-	for _, name := range slices.Compact(names) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		// A folder with a name that no stack can have is not devstack's.
 		if s, err := h.Stack(name); err == nil {
 			stacks = append(stacks, s)
@@ -35,23 +31,24 @@ func (h Host) List(ctx context.Context) ([]Status, error) {
 		return nil, err
 	}
 	clusters, err := h.engine.List(ctx)
-	if err != nil {
+	elsewhere := func(s Stack) bool { return s.engine.Program() != h.engine.Program() }
+	if err != nil && !slices.ContainsFunc(h.named(names), elsewhere) {
 		return nil, err
 	}
-	marked := map[string]kind.Cluster{}
 	for _, cluster := range clusters {
 		if cluster.StackID != "" {
-			marked[cluster.Name] = cluster
+			names = append(names, cluster.Name)
 		}
 	}
 
-	stacks := h.named(slices.AppendSeq(names, maps.Keys(marked)))
+	stacks := h.named(names)
 	all := make([]Status, len(stacks))
 	var looks sync.WaitGroup
 	for i, s := range stacks {
 		looks.Go(func() {
 			var err error
-			if all[i], err = s.status(ctx, marked[s.name]); err != nil {
+			if all[i], err = s.Status(ctx); err != nil {
+				all[i] = s.unknownStatus()
 				all[i].Message = err.Error()
 			}
 		})

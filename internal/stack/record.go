@@ -50,6 +50,8 @@ type record struct {
 	// ID is also in the mark on the cluster's nodes.
 	ID    string `json:"id"`
 	Phase phase  `json:"phase"`
+	// Run is the mark of the run that made the stack and is to remove it.
+	Run string `json:"run,omitempty"`
 	// Given is what the stack was last given, resolved.
 	Given   profile.Loaded `json:"given"`
 	Cluster clusterRecord  `json:"cluster"`
@@ -75,6 +77,8 @@ type record struct {
 
 // clusterRecord is what only a new cluster can change.
 type clusterRecord struct {
+	// Engine is empty in the records from when Docker was the only one.
+	Engine        string         `json:"engine,omitempty"`
 	Image         string         `json:"image"`
 	Workers       int            `json:"workers"`
 	ServiceSubnet profile.Ranges `json:"serviceSubnet"`

@@ -31,6 +31,8 @@ type UpRequest struct {
 	Recreate bool
 	// Yes allows dropping profile files that the stack was made from.
 	Yes bool
+	// Run is the mark of the run that this up is part of.
+	Run string
 }
 
 // declaration is a profile with all that it names.

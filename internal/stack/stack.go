@@ -2,12 +2,14 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"devstack/internal/kind"
 	"devstack/internal/profile"
 	"devstack/internal/progress"
+	"devstack/internal/registry"
 	"devstack/internal/secret"
 	"devstack/internal/state"
 )
@@ -20,11 +22,27 @@ type Host struct {
 	mask   *secret.Mask
 	// caller is the command that is running, for others that wait for it.
 	caller string
+	// chosenEngine is the user's for new stacks, if any.
+	chosenEngine string
+}
+
+// Settings are the user's about this machine.
+type Settings struct {
+	Home state.Home
+	// Engine is empty for the one that is found.
+	Engine string
+	Mirror registry.Mirror
 }
 
 // NewHost returns a Host without touching anything. It tells mask of the variables in each profile that it meets.
-func NewHost(home state.Home, caller string, report progress.Reporter, mask *secret.Mask) Host {
-	return Host{home: home, engine: kind.NewEngine(report), report: report, mask: mask, caller: caller}
+func NewHost(settings Settings, caller string, report progress.Reporter, mask *secret.Mask) Host {
+	engine := kind.NewEngine(report, settings.Mirror).With(func() string {
+		if settings.Engine != "" {
+			return settings.Engine
+		}
+		return kind.Detect()
+	})
+	return Host{home: settings.Home, engine: engine, report: report, mask: mask, caller: caller, chosenEngine: settings.Engine}
 }
 
 // Stack is one stack, which need not exist.
@@ -39,7 +57,14 @@ func (h Host) Stack(name string) (Stack, error) {
 	if err := profile.CheckName(name); err != nil {
 		return Stack{}, Refusal{err}
 	}
-	return Stack{Host: h, name: name, dir: h.home.Dir(name)}, nil
+	s := Stack{Host: h, name: name, dir: h.home.Dir(name)}
+	s.engine = h.engine.With(func() string {
+		if rec, _ := s.record(); rec != nil {
+			return cmp.Or(rec.Cluster.Engine, kind.Docker)
+		}
+		return h.engine.Program()
+	})
+	return s, nil
 }
 
 // Name returns the stack's name.

@@ -75,8 +75,12 @@ func (s Stack) Status(ctx context.Context) (Status, error) {
 	return s.status(ctx, cluster)
 }
 
+func (s Stack) unknownStatus() Status {
+	return Status{Name: s.name, State: Partial, Profiles: []string{}, Nodes: []NodeStatus{}, Components: []ComponentStatus{}, Env: Env{}}
+}
+
 func (s Stack) status(ctx context.Context, cluster kind.Cluster) (Status, error) {
-	status := Status{Name: s.name, State: Partial, Profiles: []string{}, Nodes: []NodeStatus{}, Components: []ComponentStatus{}, Env: Env{}}
+	status := s.unknownStatus()
 	rec, err := s.record()
 	if rec != nil {
 		status.Profiles = rec.Given.Input.Profiles

@@ -25,6 +25,7 @@ func (s Stack) Up(ctx context.Context, request UpRequest) (status Status, err er
 		return Status{}, err
 	}
 	rec := in.previous
+	in.run = s.runMark(request, in)
 	if !in.keep {
 		if rec, err = s.create(ctx, request, in); err != nil {
 			return Status{}, err
@@ -57,6 +58,8 @@ type intent struct {
 	cluster  kind.Cluster
 	// keep says that the cluster which is there stays.
 	keep bool
+	// run is the mark for the record.
+	run string
 }
 
 func (s Stack) consider(ctx context.Context, request UpRequest) (in intent, err error) {
@@ -65,6 +68,9 @@ func (s Stack) consider(ctx context.Context, request UpRequest) (in intent, err 
 	}
 	if in.declaration, err = s.resolve(ctx, request, in.previous); err != nil {
 		return in, err
+	}
+	if s.chosenEngine != "" && s.chosenEngine != s.engine.Program() {
+		s.report.Notef("Stack %s stays on %s; after %s, up makes it on %s", s.name, s.engine.Program(), s.command("down"), s.chosenEngine)
 	}
 	if in.cluster, err = s.engine.Find(ctx, s.name); err != nil {
 		return in, err
@@ -121,7 +127,7 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 	before, p := rec.Given.Profile, in.given.Profile
 	// An earlier devstack did not note it, and had deployed no workload before its baseline either.
 	rec.Untouched = rec.Untouched || rec.Phase == installing && rec.Corefile.Fresh == "" && isGone(s.dir.Path(baselineFile))
-	rec.Given = in.given
+	rec.Given, rec.Run = in.given, in.run
 	rec.Exposed, _ = rec.Cluster.Ports.assign(p, rec.Exposed)
 	if asJSON(before) != asJSON(p) {
 		rec.Phase = installing

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -50,10 +51,23 @@ func holder(path string) string {
 	return "a process that does not say which"
 }
 
-// Sweep removes the file of a lock that nobody holds.
-func (h Home) Sweep(name string) {
+// TryLock is Lock without waiting. It returns nil if the lock cannot be had.
+func (h Home) TryLock(name string) (unlock func()) {
 	if lock, _ := tryLock(h.lockPath(name)); lock != nil {
-		release(lock)
+		return func() { release(lock) }
+	}
+	return nil
+}
+
+// Sweep removes the files of the locks that nobody holds, which killed processes leave.
+func (h Home) Sweep() {
+	entries, _ := os.ReadDir(h.stacks()) // then there are none
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".lock") {
+			if lock, _ := tryLock(filepath.Join(h.stacks(), name)); lock != nil {
+				release(lock)
+			}
+		}
 	}
 }
 

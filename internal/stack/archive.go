@@ -1,0 +1,130 @@
+package stack
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"devstack/internal/await"
+	"devstack/internal/kind"
+	"devstack/internal/progress"
+)
+
+// How the engines' archives begin.
+var archiveEntry = regexp.MustCompile(`^(\./)?(blobs|index\.json|manifest\.json|oci-layout|repositories|(sha256:)?[0-9a-f]{64})`)
+
+// SaveImages writes those that Images lists into one archive, pulling what the engine lacks, and names them.
+func (s Stack) SaveImages(ctx context.Context, request UpRequest, path string) (saved []string, err error) {
+	images, err := s.Images(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkArchive(path); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, io.EOF) {
+		return nil, refuse("%w, and is left as it is; give another name", err)
+	}
+	// Beside it, so that a cache never holds half an archive.
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, Refusal{err}
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return nil, Refusal{err}
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+
+	if saved, err = s.pullAll(ctx, images); err != nil {
+		return nil, err
+	}
+	return saved, progress.Step(s.report, "Save the images", func() (err error) {
+		if strings.HasSuffix(path, ".gz") || strings.HasSuffix(path, ".tgz") {
+			packer, _ := gzip.NewWriterLevel(file, gzip.BestSpeed) // the level exists
+			err = errors.Join(s.engine.Save(ctx, saved, packer), packer.Close())
+		} else {
+			err = s.engine.Save(ctx, saved, file)
+		}
+		if err := errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
+			return err
+		}
+		return os.Rename(file.Name(), path)
+	})
+}
+
+// pullAll names those that the engine now has.
+func (s Stack) pullAll(ctx context.Context, images []Image) (have []string, err error) {
+	if _, err := s.engine.List(ctx); err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	err = await.Limited(ctx, concurrentImages, images, func(ctx context.Context, image Image) error {
+		_, err := s.engine.Pull(ctx, image.Name)
+		if errors.Is(err, kind.ErrUnavailable) && image.optional {
+			s.report.Warnf("%s is left out, so the nodes must pull it if a pod needs it: %s", image.Name, firstLine(err.Error()))
+			return nil
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		have = append(have, image.Name)
+		return err
+	})
+	return slices.Compact(slices.Sorted(slices.Values(have))), err
+}
+
+// ImportImages puts those of an archive into the engine, and names them.
+func (s Stack) ImportImages(ctx context.Context, path string) (images []string, err error) {
+	if err := checkArchive(path); err != nil {
+		return nil, refuse("%w; `devstack image save` makes one", err)
+	}
+	if _, err := s.engine.List(ctx); err != nil {
+		return nil, err
+	}
+	err = progress.Step(s.report, "Import "+path, func() (err error) {
+		images, err = s.engine.Import(ctx, path)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%w\nIf %s is cut short or damaged, save it again", err, path)
+	}
+	return images, nil
+}
+
+// checkArchive goes by the first entry. For an empty file the cause is io.EOF.
+func checkArchive(path string) error {
+	if info, err := os.Stat(path); err != nil {
+		return err
+	} else if !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a file", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	buffered := bufio.NewReader(file)
+	var content io.Reader = buffered
+	if start, _ := buffered.Peek(2); len(start) == 0 {
+		return fmt.Errorf("%s is empty (%w)", path, io.EOF)
+	} else if bytes.Equal(start, []byte{0x1f, 0x8b}) {
+		content, err = gzip.NewReader(buffered)
+	}
+	var first *tar.Header
+	if err == nil {
+		first, err = tar.NewReader(content).Next()
+	}
+	if err != nil || !archiveEntry.MatchString(first.Name) {
+		return fmt.Errorf("%s is not an archive of images", path)
+	}
+	return nil
+}
