@@ -2,11 +2,13 @@ package component
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,6 +30,8 @@ const (
 	dnsPort     = 53
 	// gRPC tries 1, 2.6 and 5.2 s after it has lost a connection.
 	reconnectPatience = 3 * time.Second
+	// For pods that are starting together with etcd's.
+	startPatience = 15 * time.Second
 	// On the Deployment: the Corefile and the etcd process for which its pods were last started.
 	startedForAnnotation = "devstack/started-for"
 )
@@ -44,6 +48,8 @@ type DNS struct {
 	Seeds func() (Seeds, error)
 	// KCPAlias is a name that leads pods to kcp's Service, if kcp publishes one.
 	KCPAlias string
+	// Replicas is how many pods CoreDNS gets if it has none.
+	Replicas int
 }
 
 // Name returns the component's name.
@@ -85,7 +91,7 @@ func (d DNS) Wipe(ctx context.Context) error {
 }
 
 func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
-	if err := d.mendPodsService(ctx); err != nil {
+	if err := errors.Join(d.mendPodsService(ctx), d.StartEarly(ctx)); err != nil {
 		return err
 	}
 	corefileVersion, err := d.writeCorefile(ctx, "")
@@ -100,18 +106,9 @@ func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
 	}
 	wanted := Digest(corefileVersion) + "-" + Digest(etcdProcess)
 
-	live, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("%s, which came with the cluster, has been deleted; up --recreate makes a new cluster", d.Workload().Objects[0])
-	} else if err != nil {
-		return fmt.Errorf("reading %s: %w", d.Workload().Objects[0], err)
-	}
-	if *live.Spec.Replicas == 0 {
-		// As many as kubeadm gives it.
-		_, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Patch(ctx, coreDNS, types.MergePatchType, []byte(`{"spec": {"replicas": 2}}`), metav1.PatchOptions{FieldManager: kube.FieldManager})
-		if err != nil {
-			return fmt.Errorf("scaling %s up: %w", d.Workload().Objects[0], err)
-		}
+	live, err := d.deployment(ctx)
+	if err != nil {
+		return err
 	}
 	startedFor := live.Annotations[startedForAnnotation]
 	if err := d.adjust(ctx, startedFor); err != nil {
@@ -130,13 +127,44 @@ func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
 	return d.adjust(ctx, wanted)
 }
 
+func (d DNS) deployment(ctx context.Context) (*appsv1.Deployment, error) {
+	live, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("%s, which came with the cluster, has been deleted; up --recreate makes a new cluster", d.Workload().Objects[0])
+	} else if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", d.Workload().Objects[0], err)
+	}
+	return live, nil
+}
+
+// StartEarly starts a CoreDNS that has no pods, with the stack's zones. It waits neither for etcd nor for the pods.
+func (d DNS) StartEarly(ctx context.Context) error {
+	if live, err := d.deployment(ctx); err != nil || *live.Spec.Replicas > 0 {
+		return err
+	}
+	corefileVersion, err := d.writeCorefile(ctx, "")
+	if err == nil {
+		err = d.adjust(ctx, Digest(corefileVersion)+"-")
+	}
+	if err == nil {
+		_, err = d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).
+			Patch(ctx, coreDNS, types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, d.Replicas), metav1.PatchOptions{FieldManager: kube.FieldManager})
+	}
+	if err != nil {
+		return fmt.Errorf("starting %s: %w", d.Workload().Objects[0], err)
+	}
+	return nil
+}
+
 // reconnects reports whether every pod finds a new etcd by itself in less time than new pods would take.
 func (d DNS) reconnects(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, reconnectPatience)
+	starting, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
-	if d.Kube.Ready(ctx, d.Workload()) != nil {
+	if d.Kube.Await(starting, d.Workload()) != nil {
 		return false
 	}
+	ctx, cancel = context.WithTimeout(ctx, reconnectPatience)
+	defer cancel()
 	routes, _, err := d.everyRoute(ctx)
 	// A question waits for the connection.
 	return err == nil && await.Poll(ctx, func() error { return d.expectAbsent(ctx, routes, d.freshRecords()) }) == nil

@@ -36,6 +36,8 @@ func (d DNS) Check(ctx context.Context) error {
 	if err := errors.Join(d.Kube.Ready(ctx, d.Workload()), d.checkPodsService(ctx)); err != nil {
 		return err
 	}
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
 	routes, current, err := d.everyRoute(ctx)
 	if err != nil {
 		return err
@@ -72,13 +74,13 @@ func (d DNS) checkAlias(ctx context.Context, routes []route) error {
 	return expect(ctx, routes, d.KCPAlias, skydns.A, "kcp's Service", func(a Answer) bool { return slices.Equal(a.Values, []string{address}) })
 }
 
-// everyRoute also names the CoreDNS pods that should be answering.
+// everyRoute also names the CoreDNS pods that should be answering. The routes have connections until ctx ends.
 func (d DNS) everyRoute(ctx context.Context) (routes []route, current []string, err error) {
 	pods, err := d.Kube.Pods(ctx, d.Workload())
 	routes = []route{d.fromHost("tcp", checkQueryTimeout), d.fromHost("udp", checkQueryTimeout)}
 	for _, pod := range pods {
 		if kube.PodReady(pod) {
-			routes, current = append(routes, d.throughPod(pod)), append(current, pod.Name)
+			routes, current = append(routes, d.throughPod(ctx, pod)), append(current, pod.Name)
 		}
 	}
 	return routes, current, err
@@ -86,6 +88,8 @@ func (d DNS) everyRoute(ctx context.Context) (routes []route, current []string, 
 
 // ExpectAddresses wants each name to have exactly its addresses, from the host and through every CoreDNS pod.
 func (d DNS) ExpectAddresses(ctx context.Context, addresses map[string][]string) error {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
 	routes, _, err := d.everyRoute(ctx)
 	if err != nil {
 		return err

@@ -106,13 +106,43 @@ func (d DNS) fromHost(network string, timeout time.Duration) route {
 	}}
 }
 
-func (d DNS) throughPod(pod corev1.Pod) route {
-	return route{"through pod " + pod.Name, requestTimeout, func(ctx context.Context, question *dns.Msg) (*dns.Msg, error) {
-		stream, err := d.Kube.DialPod(ctx, pod, dnsPort)
-		if err != nil {
-			return nil, err
+// throughPod keeps a connection for the next question until lasting ends, since opening one takes far longer than asking.
+func (d DNS) throughPod(lasting context.Context, pod corev1.Pod) route {
+	type connection struct {
+		io.ReadWriter
+		close func()
+	}
+	idle := make(chan connection, 1)
+	return route{"through pod " + pod.Name, requestTimeout, func(ctx context.Context, question *dns.Msg) (reply *dns.Msg, err error) {
+		var c connection
+		select {
+		case c = <-idle:
+		default:
 		}
-		return exchangeOver(stream, question)
+		// CoreDNS closes one that has been idle or much used.
+		for fresh := false; !fresh; c.ReadWriter = nil {
+			var open context.Context
+			if fresh = c.ReadWriter == nil; fresh {
+				open, c.close = context.WithCancel(lasting)
+			}
+			keep := context.AfterFunc(ctx, c.close)
+			if fresh {
+				c.ReadWriter, err = d.Kube.DialPod(open, pod, dnsPort)
+			}
+			if c.ReadWriter != nil {
+				reply, err = exchangeOver(c, question)
+			}
+			if keep() && err == nil {
+				select {
+				case idle <- c:
+				default:
+					c.close()
+				}
+				break
+			}
+			c.close()
+		}
+		return reply, err
 	}}
 }
 

@@ -30,7 +30,11 @@ type Etcd struct {
 	Port   Port
 	// DualStack says that the cluster has both families.
 	DualStack bool
-	Report    progress.Reporter
+	// Image is that of the control plane's etcd, if it is known without asking the cluster.
+	Image string
+	// Hasty lets a wipe start the new pod while the old one ends.
+	Hasty  bool
+	Report progress.Reporter
 }
 
 // Name returns the component's name.
@@ -88,6 +92,9 @@ func (e Etcd) Objects(ctx context.Context) ([]kube.Object, error) {
 
 // image returns that of the control plane's etcd, which every node image carries, under a tag that varies.
 func (e Etcd) image(ctx context.Context) (image string, err error) {
+	if e.Image != "" {
+		return e.Image, nil
+	}
 	const staticPod = "component=etcd,tier=control-plane"
 	pods := e.Kube.CoreV1().Pods(metav1.NamespaceSystem)
 	err = kube.Until(ctx, func() error {

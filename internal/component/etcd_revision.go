@@ -15,6 +15,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 
@@ -51,13 +52,23 @@ func (e Etcd) Wipe(ctx context.Context) error {
 	if err := e.setIdle(ctx, false); err != nil {
 		return err
 	}
+	old, _ := e.Instance(ctx) // there may be none
 	// The changed template is what replaces the pod.
 	if err = e.amendTemplate(ctx, startingAt(first, set.Spec.Template.Spec.Containers[0].Image)); err == nil {
+		if e.Hasty && old != "" {
+			e.dropPod(ctx, types.UID(old))
+		}
 		err = e.Start(ctx)
 	}
 	ctx, cancel := await.Aftermath(ctx)
 	defer cancel()
 	return errors.Join(err, e.setIdle(ctx, true))
+}
+
+// dropPod frees the pod's name at once. Its kubelet tells it to end, on which etcd takes no more requests, before it starts
+// the next. If this fails, the StatefulSet does the same more slowly.
+func (e Etcd) dropPod(ctx context.Context, uid types.UID) {
+	_ = e.Kube.CoreV1().Pods(Namespace).Delete(ctx, EtcdName+"-0", metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &uid}})
 }
 
 // revision is zero for an etcd that does not answer, which is a common reason for a reset.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -39,6 +40,10 @@ type Spec struct {
 	Family        v1alpha4.ClusterIPFamily
 	APIServerPort int
 	Ports         []PortMapping
+	// Patches are for kubeadm's configuration.
+	Patches []string
+	// SetUp takes the place of kind's own steps once the nodes have booted, unless it is nil. It gets the control plane first.
+	SetUp func(context.Context, Cluster) error
 	// Extra is the user's own configuration. Its nodes add to the cluster's, in order, and its patches come last.
 	Extra v1alpha4.Cluster
 }
@@ -60,8 +65,12 @@ func (e Engine) Create(ctx context.Context, spec Spec, kubeconfig string) (log s
 		return e.provider().Create(spec.Name,
 			cluster.CreateWithV1Alpha4Config(spec.config()),
 			cluster.CreateWithKubeconfigPath(kubeconfig),
+			cluster.CreateWithStopBeforeSettingUpKubernetes(spec.SetUp != nil),
 			cluster.CreateWithRetain(true))
 	})
+	if err == nil {
+		err = e.finish(ctx, spec)
+	}
 	if err == nil {
 		return "", nil
 	}
@@ -85,6 +94,20 @@ func (e Engine) Create(ctx context.Context, spec Spec, kubeconfig string) (log s
 		log += fmt.Sprintf("\n--- node %s: %s\n%s\n%s\n", node.Name, node.Describe(), printed, journal)
 	}
 	return fmt.Sprintln(err) + log, fmt.Errorf("kind did not finish creating the cluster: %w%s", err, last)
+}
+
+func (e Engine) finish(ctx context.Context, spec Spec) error {
+	c, err := e.Find(ctx, spec.Name)
+	if err == nil {
+		_, err = c.controlPlane()
+	}
+	if err == nil {
+		err = e.pointAtMirror(ctx, c)
+	}
+	if err != nil || spec.SetUp == nil {
+		return err
+	}
+	return spec.SetUp(ctx, c)
 }
 
 // awaitNodes gives kind, which cannot be stopped, a moment to ask the engine for all the nodes that it is going to.
@@ -126,7 +149,7 @@ func (s Spec) config() *v1alpha4.Cluster {
 	config := s.Extra.DeepCopy()
 	config.Networking.APIServerAddress, config.Networking.APIServerPort = loopback, int32(s.APIServerPort)
 	config.Networking.ServiceSubnet, config.Networking.IPFamily = s.ServiceSubnet, s.Family
-	config.KubeadmConfigPatches = append([]string{allowCgroupV1}, config.KubeadmConfigPatches...)
+	config.KubeadmConfigPatches = slices.Concat([]string{allowCgroupV1}, s.Patches, config.KubeadmConfigPatches)
 	config.Nodes = append(config.Nodes, make([]v1alpha4.Node, 1+s.Workers-len(config.Nodes))...)
 	for i := range config.Nodes {
 		node := &config.Nodes[i]

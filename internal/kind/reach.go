@@ -10,19 +10,30 @@ import (
 // Prints each port to which a connection fails. The node's own address, since loopback has node ports in some modes only.
 const connectScript = `for port; do timeout 2 bash -c "</dev/tcp/$HOSTNAME/$port" 2>/dev/null || echo "$port" & done; wait`
 
-// Adds a rule for each range, once. A packet for one of the node's own pods leaves the node only if that pod is gone.
-const rejectScript = `port=$1; shift; for range; do
-  tables=iptables; [[ $range != *:* ]] || tables=ip6tables
-  rule=(FORWARD -d "$range" -o eth0 -p tcp --dport "$port" -j REJECT --reject-with tcp-reset)
+// Adds a rule for each range and port, once.
+const rejectScript = `while (($#)); do
+  tables=iptables; [[ $1 != *:* ]] || tables=ip6tables
+  rule=(FORWARD -d "$1" -o eth0 -p tcp --dport "$2" -j REJECT --reject-with tcp-reset)
   $tables -w -C "${rule[@]}" 2>/dev/null || $tables -w -I "${rule[@]}" || exit
+  shift 2
 done`
 
-// RejectForLostPods makes the control-plane node refuse connections to a port of pods that it no longer has. Otherwise
-// one that is opened before kube-proxy has caught up hangs until its client gives up. It holds until the node stops.
-func (e Engine) RejectForLostPods(ctx context.Context, cluster string, podRanges []string, port int) error {
+// Target is a port at an address, or in a range.
+type Target struct {
+	Range string
+	Port  int
+}
+
+// RejectStrays makes the control-plane node refuse connections that would leave it for a pod that it no longer has, or
+// a Service that kube-proxy has yet to learn. They would hang until their client gave up. It holds until the node stops.
+func (e Engine) RejectStrays(ctx context.Context, cluster string, targets []Target) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	_, err := e.output(ctx, append([]string{"exec", NodeNames(cluster, 0)[0], "bash", "-c", rejectScript, "bash", strconv.Itoa(port)}, podRanges...)...)
+	args := []string{"exec", NodeNames(cluster, 0)[0], "bash", "-c", rejectScript, "bash"}
+	for _, target := range targets {
+		args = append(args, target.Range, strconv.Itoa(target.Port))
+	}
+	_, err := e.output(ctx, args...)
 	return err
 }
 

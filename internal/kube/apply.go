@@ -34,19 +34,22 @@ const (
 //
 // An object that was there before and is not devstack's gets the fields but not the mark, and so is never deleted.
 func (c *Client) Apply(ctx context.Context, manager string, objects ...Object) error {
+	return inStages(ctx, objects, func(ctx context.Context, o Object) error {
+		if err := c.apply(ctx, manager, o); err != nil {
+			return fmt.Errorf("applying %s: %w", RefOf(o), err)
+		}
+		return nil
+	})
+}
+
+func inStages(ctx context.Context, objects []Object, write func(context.Context, Object) error) error {
 	stages := map[int][]Object{}
 	for _, o := range objects {
 		stage := RefOf(o).Stage()
 		stages[stage] = append(stages[stage], o)
 	}
 	for _, stage := range slices.Sorted(maps.Keys(stages)) {
-		err := await.Limited(ctx, concurrentRequests, stages[stage], func(ctx context.Context, o Object) error {
-			if err := c.apply(ctx, manager, o); err != nil {
-				return fmt.Errorf("applying %s: %w", RefOf(o), err)
-			}
-			return nil
-		})
-		if err != nil {
+		if err := await.Limited(ctx, concurrentRequests, stages[stage], write); err != nil {
 			return err
 		}
 	}

@@ -3,10 +3,12 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
@@ -93,4 +95,13 @@ func (c *Client) Readyz(ctx context.Context) error {
 		return fmt.Errorf("the API server at %s is not ready: %w", c.config.Host, err)
 	}
 	return nil
+}
+
+// Listens asks the server once whether it answers at all.
+func (c *Client) Listens(ctx context.Context) error {
+	err := c.Readyz(ctx)
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		return nil
+	}
+	return err
 }

@@ -39,3 +39,17 @@ func (c *Client) OpenNodes(ctx context.Context, names []string, declared func(ta
 	}
 	return closed, nil
 }
+
+// ShareControlPlane lets pods and load balancers use a control-plane node like any other.
+func (c *Client) ShareControlPlane(ctx context.Context, name string) error {
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		node, err := c.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "node-role.kubernetes.io/control-plane" })
+		_, err = c.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: "kubeadm"})
+		return err
+	})
+}

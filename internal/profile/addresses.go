@@ -87,6 +87,9 @@ func (r Ranges) Family() v1alpha4.ClusterIPFamily {
 // DNSAddress returns the ClusterIP that kubeadm gives CoreDNS, if these are the Service ranges.
 func (r Ranges) DNSAddress() netip.Addr { return addressAt(cmp.Or(r.V4, r.V6), kubeDNSOffset) }
 
+// APIServerAddress returns the ClusterIP of the Service kubernetes, if these are the Service ranges.
+func (r Ranges) APIServerAddress() netip.Addr { return addressAt(cmp.Or(r.V4, r.V6), apiServerOffset) }
+
 // IPv6Only reports whether there is no IPv4 range.
 func (r Ranges) IPv6Only() bool { return r.Family() == v1alpha4.IPv6Family }
 

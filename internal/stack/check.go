@@ -20,7 +20,7 @@ const (
 	// How long check goes on trying. A Service follows its pod a second or two late.
 	checkPatience = 5 * time.Second
 	// Between two tries. A profile's own check may be a program that is costly to start.
-	builtInPause  = 100 * time.Millisecond
+	builtInPause  = 40 * time.Millisecond
 	ownCheckPause = 500 * time.Millisecond
 )
 

@@ -7,6 +7,7 @@ import (
 
 	"devstack/internal/await"
 	"devstack/internal/component"
+	"devstack/internal/kind"
 	"devstack/internal/progress"
 	"devstack/internal/skydns"
 )
@@ -97,7 +98,11 @@ func (r *Running) checkRecords(ctx context.Context) error {
 func (r *Running) guardEtcdPort(ctx context.Context) {
 	ranges, err := r.cluster.ControlPlanePods(ctx)
 	if err == nil {
-		err = r.engine.RejectForLostPods(ctx, r.name, ranges, component.EtcdPort)
+		var targets []kind.Target
+		for _, pods := range ranges {
+			targets = append(targets, kind.Target{Range: pods, Port: component.EtcdPort})
+		}
+		err = r.engine.RejectStrays(ctx, r.name, targets)
 	}
 	if err != nil && ctx.Err() == nil {
 		r.report.Notef("If etcd's pod is deleted by hand, DNS may take 25 s to come back: %v", err)

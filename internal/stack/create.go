@@ -31,6 +31,8 @@ func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*recor
 			Workers:       p.Cluster.Workers,
 			ServiceSubnet: p.Cluster.ServiceSubnet,
 			Kind:          kindDigest(p),
+			Tuned:         wantsTuning(p),
+			InMemory:      p.Cluster.InMemory,
 		},
 	}
 	// A taken port should be refused before a long pull, and a chosen one bound soon after it was seen free.
@@ -49,7 +51,17 @@ func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*recor
 		}
 		pull = func(context.Context) error { return nil }
 	}
-	err := await.All(ctx, pull, func(ctx context.Context) error {
+	booted := make(chan kind.Cluster, 1)
+	err := await.All(ctx, func(ctx context.Context) error {
+		if err := pull(ctx); err != nil {
+			return err
+		}
+		if cluster, ahead := <-booted; ahead {
+			s.loadAhead(ctx, cluster, in)
+		}
+		return nil
+	}, func(ctx context.Context) error {
+		defer close(booted)
 		image, err := s.engine.Pull(ctx, rec.Cluster.Image)
 		if err != nil {
 			return err
@@ -57,7 +69,7 @@ func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*recor
 		if err := s.claim(ctx, rec, previous, old); err != nil {
 			return err
 		}
-		return s.createCluster(ctx, rec, image)
+		return s.createCluster(ctx, rec, image, func(cluster kind.Cluster) { booted <- cluster })
 	})
 	return rec, err
 }
@@ -150,9 +162,10 @@ func (s Stack) spec(rec *record) kind.Spec {
 }
 
 // createCluster is given the name under which the engine has the node image.
-func (s Stack) createCluster(ctx context.Context, rec *record, image string) error {
+func (s Stack) createCluster(ctx context.Context, rec *record, image string, booted func(kind.Cluster)) error {
 	spec := s.spec(rec)
 	spec.Image = image
+	s.tune(&spec, rec, booted)
 	var log string
 	err := progress.Step(s.report, "Create cluster "+s.name, func() (err error) {
 		log, err = s.engine.Create(ctx, spec, s.dir.Path(kubeconfigFile))

@@ -143,7 +143,10 @@ func (r *Running) applyBuiltIns(ctx context.Context, set workload.Set) ([]kube.R
 			return nil, err
 		}
 	}
-	return wanted, r.kube.Apply(ctx, kube.FieldManager, objects...)
+	if err := r.kube.Apply(ctx, kube.FieldManager, objects...); err != nil {
+		return nil, err
+	}
+	return wanted, r.dns.StartEarly(ctx)
 }
 
 // keepBaseline records, once, which objects the fresh cluster had. Later nobody can tell them from a user's.

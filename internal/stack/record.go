@@ -83,6 +83,10 @@ type clusterRecord struct {
 	Workers       int            `json:"workers"`
 	ServiceSubnet profile.Ranges `json:"serviceSubnet"`
 	Ports         ports          `json:"ports"`
+	Tuned         bool           `json:"tuned,omitempty"`
+	InMemory      bool           `json:"inMemory,omitempty"`
+	// EtcdImage saves waiting until the kubelet has reported the control plane's pods.
+	EtcdImage string `json:"etcdImage,omitempty"`
 	// Kind is a digest of the profile's cluster.kind, if it has that.
 	Kind string `json:"kind,omitempty"`
 }

@@ -24,7 +24,7 @@ const (
 
 // resume returns once the nodes run, the API server answers through the stack's kubeconfig, and what it says of pods is
 // from since the nodes' start.
-func (s Stack) resume(ctx context.Context) (kind.Cluster, error) {
+func (s Stack) resume(ctx context.Context, rec *record) (kind.Cluster, error) {
 	cluster, err := s.engine.Find(ctx, s.name)
 	if err != nil {
 		return cluster, err
@@ -32,9 +32,13 @@ func (s Stack) resume(ctx context.Context) (kind.Cluster, error) {
 	if err := s.checkPortsAreFree(ctx, cluster); err != nil {
 		return cluster, err
 	}
+	wasStopped := !cluster.ControlPlaneRuns()
 	work := func() error {
 		if cluster, err = s.engine.Boot(ctx, cluster); err != nil {
 			return err
+		}
+		if wasStopped && rec.Cluster.Tuned {
+			s.guardServices(ctx, rec)
 		}
 		client, err := s.mendKubeconfig(ctx, cluster)
 		if err != nil {

@@ -141,9 +141,12 @@ func (s Stack) assemble(rec *record, client *kube.Client) *Running {
 	p, ports := rec.Given.Profile, rec.Cluster.Ports
 	r := &Running{Stack: s, rec: rec, kube: client, needs: p.Needs(), workspaces: map[string]*workload.Workspace{}}
 	r.cluster = component.Cluster{Kube: client, Nodes: kind.NodeNames(s.name, rec.Cluster.Workers), HasWorkloads: len(p.Workloads) > 0}
-	r.etcd = component.Etcd{Kube: client, Config: p.Etcd, Port: ports.Etcd, DualStack: rec.Cluster.ServiceSubnet.DualStack(), Report: s.report}
+	r.etcd = component.Etcd{Kube: client, Config: p.Etcd, Port: ports.Etcd, DualStack: rec.Cluster.ServiceSubnet.DualStack(), Image: rec.Cluster.EtcdImage, Hasty: rec.Cluster.Tuned, Report: s.report}
 	r.dns = component.DNS{Kube: client, Config: p.DNS, Etcd: r.etcd, Port: ports.DNS,
-		ClusterIP: p.Cluster.ServiceSubnet.DNSAddress(), Seeds: r.seeds, KCPAlias: rec.KCP.Reach.Name}
+		ClusterIP: p.Cluster.ServiceSubnet.DNSAddress(), Seeds: r.seeds, KCPAlias: rec.KCP.Reach.Name, Replicas: 2}
+	if rec.Cluster.Tuned {
+		r.dns.Replicas = 1
+	}
 	r.kcp = &component.KCP{Kube: client, Config: p.KCP, Port: ports.KCP, Reach: rec.KCP.Reach, Swapped: rec.KCP.Swapped}
 	r.kcp.SaveSwapped = func(swapped bool) error { return r.update(func(rec *record) { rec.KCP.Swapped = swapped }) }
 	return r

@@ -36,7 +36,7 @@ func (s Stack) Up(ctx context.Context, request UpRequest) (status Status, err er
 			return Status{}, err
 		}
 	}
-	if in.cluster, err = s.resume(ctx); err != nil {
+	if in.cluster, err = s.resume(ctx, rec); err != nil {
 		return Status{}, err
 	}
 	running, err := s.adopt(ctx, *rec, in)

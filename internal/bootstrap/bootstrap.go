@@ -1,0 +1,176 @@
+// Package bootstrap turns kind's booted nodes into a cluster as kind would, with less waiting.
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"devstack/internal/await"
+	"devstack/internal/kind"
+	"devstack/internal/kube"
+	"devstack/internal/progress"
+)
+
+const (
+	kubeadmConfig = " --config=/kind/kubeadm.conf"
+	// As long as kubeadm would wait.
+	startTimeout = 4 * time.Minute
+	// A kubelet that has gone without the API server for longer tries so seldom that a new one is quicker.
+	kubeletPatience = 6 * time.Second
+
+	// These two would meet no API server yet, and then try again ever more seldom.
+	holdBack = "mkdir /devstack/held && mv /etc/kubernetes/manifests/kube-{scheduler,controller-manager}.yaml /devstack/held/"
+	release  = "mv /devstack/held/* /etc/kubernetes/manifests/ && rmdir /devstack/held"
+)
+
+// The oldest Kubernetes whose kubeadm is known to have the phases that are taken apart here.
+var oldestInPhases = version.MajorMinor(1, 30)
+
+// Bootstrap is for one new cluster.
+type Bootstrap struct {
+	Engine kind.Engine
+	Report progress.Reporter
+	// PodSubnet goes into the network's manifest.
+	PodSubnet string
+	// ServiceAccountKey returns a key and its public part.
+	ServiceAccountKey func() (private, public string, err error)
+	// Connect stores the admin's kubeconfig, and returns a client that has it.
+	Connect func(context.Context, kind.Cluster) (*kube.Client, error)
+	// SawEtcd is told the image of the control plane's etcd.
+	SawEtcd func(image string)
+	// Whole keeps kubeadm init in one piece, for a configuration that chooses its phases.
+	Whole bool
+
+	cluster kind.Cluster
+	client  *kube.Client
+}
+
+// Run follows a kind that has stopped before setting Kubernetes up. It does not wait for the nodes to be Ready.
+func (b Bootstrap) Run(ctx context.Context, cluster kind.Cluster) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*startTimeout, fmt.Errorf("gave up after %s", 2*startTimeout))
+	defer cancel()
+	b.cluster = cluster
+	var addons []kube.Object
+	err := progress.Step(b.Report, "Start the control plane", func() (err error) {
+		addons, err = b.startServer(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return await.All(ctx, func(ctx context.Context) error {
+		return progress.Step(b.Report, "Add the network and storage", func() error { return b.client.Create(ctx, "kubeadm", addons...) })
+	}, b.markControlPlane, b.joinWorkers)
+}
+
+func (b *Bootstrap) onControlPlane(ctx context.Context, commands ...string) (string, error) {
+	return b.Engine.Run(ctx, b.cluster.Nodes[0], strings.Join(commands, "\n"))
+}
+
+func phase(name string) string { return "kubeadm init phase " + name + kubeadmConfig }
+
+// startServer returns once the admin can use the API server, with the objects that are still to be made.
+func (b *Bootstrap) startServer(ctx context.Context) (addons []kube.Object, err error) {
+	private, public, err := b.ServiceAccountKey()
+	if err != nil {
+		return nil, err
+	}
+	installed, err := b.onControlPlane(ctx, "cat /kind/version", "umask 077",
+		kind.WriteScript(podPatches+"/kube-apiserver.yaml", apiServerPatch),
+		kind.WriteScript("/etc/kubernetes/pki/sa.key", private), kind.WriteScript("/etc/kubernetes/pki/sa.pub", public))
+	if err != nil {
+		return nil, err
+	}
+	if release, err := version.ParseGeneric(installed); err != nil || release.LessThan(oldestInPhases) {
+		b.Whole = true
+	}
+	commands := []string{"kubeadm init --skip-token-print" + kubeadmConfig}
+	if !b.Whole {
+		commands = []string{phase("certs all"), phase("kubeconfig all"), phase("etcd local"), phase("control-plane all"), holdBack, phase("kubelet-start")}
+	}
+	if _, err := b.onControlPlane(ctx, commands...); err != nil {
+		return nil, err
+	}
+	started := time.Now()
+	image, err := b.onControlPlane(ctx, "sed -n 's/^ *image: //p' /etc/kubernetes/manifests/etcd.yaml | head -n 1")
+	if b.SawEtcd(image); err != nil {
+		return nil, err
+	}
+	if b.client, err = b.Connect(ctx, b.cluster); err != nil {
+		return nil, err
+	}
+	if addons, err = b.addons(ctx); err != nil {
+		return nil, err
+	}
+	if b.Whole {
+		return addons, b.awaitServer(ctx, b.client.Readyz)
+	}
+	if err := b.awaitServer(ctx, b.client.Listens); err != nil {
+		return nil, err
+	}
+	commands = []string{release}
+	if time.Since(started) > kubeletPatience {
+		commands = append(commands, "systemctl restart kubelet")
+	}
+	if _, err := b.onControlPlane(ctx, commands...); err != nil {
+		return nil, err
+	}
+	if err := b.awaitServer(ctx, b.client.Readyz); err != nil {
+		return nil, err
+	}
+	// The first phase that talks to the server gives the admin its rights.
+	_, err = b.onControlPlane(ctx, phase("upload-config all"))
+	return addons, err
+}
+
+// markControlPlane does what kind does for a cluster of one node, whose pods have nowhere else to go.
+func (b *Bootstrap) markControlPlane(ctx context.Context) error {
+	nodes, name := b.client.CoreV1().Nodes(), b.cluster.Nodes[0].Name
+	err := kube.Until(ctx, func() error {
+		_, err := nodes.Get(ctx, name, metav1.GetOptions{})
+		return err
+	}, kube.Named(nodes, name))
+	if err == nil && !b.Whole {
+		_, err = b.onControlPlane(ctx, phase("mark-control-plane"))
+	}
+	if err != nil || len(b.cluster.Nodes) > 1 {
+		return err
+	}
+	return b.client.ShareControlPlane(ctx, name)
+}
+
+func (b *Bootstrap) joinWorkers(ctx context.Context) error {
+	if !b.Whole {
+		if _, err := b.onControlPlane(ctx, phase("bootstrap-token")+" --skip-token-print"); err != nil {
+			return err
+		}
+	}
+	workers := b.cluster.Nodes[1:]
+	if len(workers) == 0 {
+		return nil
+	}
+	return progress.Step(b.Report, "Join the workers", func() error {
+		// A worker that finds no signature looks again only after 5 s.
+		configMaps := b.client.CoreV1().ConfigMaps(metav1.NamespacePublic)
+		err := kube.Until(ctx, func() error {
+			info, err := configMaps.Get(ctx, "cluster-info", metav1.GetOptions{})
+			if err == nil && len(info.Data) < 2 {
+				return errors.New("the controller manager has not signed the ConfigMap cluster-info")
+			}
+			return err
+		}, kube.Named(configMaps, "cluster-info"))
+		if err != nil {
+			return err
+		}
+		return await.Each(ctx, workers, func(ctx context.Context, node kind.Node) error {
+			_, err := b.Engine.Run(ctx, node, "kubeadm join"+kubeadmConfig)
+			return err
+		})
+	})
+}

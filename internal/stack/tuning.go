@@ -1,0 +1,68 @@
+package stack
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"devstack/internal/await"
+	"devstack/internal/bootstrap"
+	"devstack/internal/component"
+	"devstack/internal/kind"
+	"devstack/internal/manifest"
+	"devstack/internal/pki"
+	"devstack/internal/profile"
+)
+
+func wantsTuning(p profile.Profile) bool { return p.Cluster.Tuning == nil || *p.Cluster.Tuning }
+
+// tune adds to a new cluster's spec what makes it quick.
+func (s Stack) tune(spec *kind.Spec, rec *record, booted func(kind.Cluster)) {
+	if rec.Cluster.InMemory {
+		spec.Patches = append(spec.Patches, bootstrap.InMemory)
+	}
+	if !rec.Cluster.Tuned {
+		return
+	}
+	key := sync.OnceValues(func() ([2]string, error) {
+		private, public, err := pki.NewTokenKey()
+		return [2]string{private, public}, err
+	})
+	go key() //nolint:errcheck // while the nodes boot; the error stays for the next call
+	spec.Patches = append(spec.Patches, bootstrap.Patches()...)
+	spec.SetUp = func(ctx context.Context, cluster kind.Cluster) error {
+		booted(cluster)
+		go s.guardServices(ctx, rec)
+		return bootstrap.Bootstrap{
+			Engine: s.engine, Report: s.report, Connect: s.mendKubeconfig,
+			PodSubnet: rec.Given.Profile.Cluster.PodRanges().String(),
+			Whole:     strings.Contains(asJSON(spec.Extra), "skipPhases"),
+			SawEtcd:   func(image string) { rec.Cluster.EtcdImage = image },
+			ServiceAccountKey: func() (string, string, error) {
+				pair, err := key()
+				return pair[0], pair[1], err
+			},
+		}.Run(ctx, cluster)
+	}
+}
+
+// guardServices is for a node that has just booted, whose CoreDNS may start before its kube-proxy. It only saves time.
+func (s Stack) guardServices(ctx context.Context, rec *record) {
+	targets := []kind.Target{{Range: rec.Cluster.ServiceSubnet.APIServerAddress().String(), Port: 443}}
+	if etcd := rec.Given.Profile.Etcd; etcd.Enabled {
+		targets = append(targets, kind.Target{Range: etcd.ClusterIP.String(), Port: component.EtcdPort})
+	}
+	if err := s.engine.RejectStrays(ctx, s.name, targets); err != nil {
+		s.report.Debugf("%v", err)
+	}
+}
+
+// loadAhead gets the profile's images into nodes that are being set up. What fails here fails again later, with its reason.
+func (s Stack) loadAhead(ctx context.Context, cluster kind.Cluster, in intent) {
+	_ = await.Limited(ctx, concurrentImages, neededImages(in.given.Profile, in.set), func(ctx context.Context, image manifest.Image) error {
+		if state, _ := s.engine.Inspect(ctx, cluster, image.Name); state.Fingerprint != "" {
+			_, _ = s.engine.Load(ctx, cluster, image.Name)
+		}
+		return nil
+	})
+}
