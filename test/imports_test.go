@@ -10,7 +10,7 @@ import (
 // rules says which of the project's packages each one may import, and which libraries live in it alone.
 var rules = map[string]struct{ mayImport, soleHomeOf string }{
 	"cmd/devstack":             {mayImport: "cli"},
-	"internal/cli":             {"await child component doctor kind problem profile profiles progress registry secret skydns stack state textfile ui", "github.com/spf13/"},
+	"internal/cli":             {"await child component doctor kind kubeconfig problem profile profiles progress registry secret skydns stack state textfile ui", "github.com/spf13/"},
 	"internal/stack":           {mayImport: "await bootstrap component doctor kind kube kubeconfig manifest placeholder problem profile progress registry secret skydns state workload"},
 	"internal/workload":        {mayImport: "await component helm kube manifest placeholder problem profile progress textfile"},
 	"internal/component":       {"await kube kubeconfig pki profile progress skydns", "go.etcd.io/ github.com/miekg/dns"},
@@ -24,7 +24,7 @@ var rules = map[string]struct{ mayImport, soleHomeOf string }{
 	"internal/secret":          {},
 	"test/e2e/app":             {},
 	"examples/kcp-agent/agent": {},
-	"internal/kubeconfig":      {mayImport: "await pki state"},
+	"internal/kubeconfig":      {mayImport: "await pki problem state"},
 	"internal/profile":         {"placeholder problem profiles secret skydns textfile", "github.com/goccy/go-yaml"},
 	"internal/state":           {soleHomeOf: "github.com/gofrs/flock"},
 	"internal/ui":              {soleHomeOf: "golang.org/x/term"},

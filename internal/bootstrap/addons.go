@@ -62,6 +62,9 @@ func (b *Bootstrap) addons(ctx context.Context) ([]kube.Object, error) {
 			// It starts once, when its Corefile has the stack's zones.
 			err = errors.Join(err, unstructured.SetNestedField(o.Object, int64(0), "spec", "replicas"))
 		}
+		if o.GetKind() == "DaemonSet" && o.GetName() == "kube-proxy" && len(b.cluster.Nodes) == 1 {
+			err = errors.Join(err, addVariable(o, "GOGC", "40"))
+		}
 	}
 	return append(network, others...), err
 }

@@ -27,6 +27,12 @@ const (
 	// These two would meet no API server yet, and then try again ever more seldom.
 	holdBack = "mkdir /devstack/held && mv /etc/kubernetes/manifests/kube-{scheduler,controller-manager}.yaml /devstack/held/"
 	release  = "mv /devstack/held/* /etc/kubernetes/manifests/ && rmdir /devstack/held"
+
+	// The images in a node are unpacked at their first use, while all else waits. Now a processor is idle.
+	unpack = `images=$(ctr -n k8s.io images ls)
+for name in kube-apiserver etcd kube-controller-manager kube-scheduler kube-proxy coredns; do
+  ctr -n k8s.io snapshots unpack "$(grep -E "^[^ ]*/$name(-[a-z0-9]+)?:" <<<"$images" | grep -o -m 1 'sha256:[0-9a-f]*')"
+done`
 )
 
 // The oldest Kubernetes whose kubeadm is known to have the phases that are taken apart here.
@@ -42,13 +48,14 @@ type Bootstrap struct {
 	ServiceAccountKey func() (private, public string, err error)
 	// Connect stores the admin's kubeconfig, and returns a client that has it.
 	Connect func(context.Context, kind.Cluster) (*kube.Client, error)
-	// SawEtcd is told the image of the control plane's etcd.
-	SawEtcd func(image string)
+	// Started is called once the API server works, with the image of its etcd. Until then the processors are busy.
+	Started func(etcdImage string)
 	// Whole keeps kubeadm init in one piece, for a configuration that chooses its phases.
 	Whole bool
 
-	cluster kind.Cluster
-	client  *kube.Client
+	cluster   kind.Cluster
+	client    *kube.Client
+	etcdImage string
 }
 
 // Run follows a kind that has stopped before setting Kubernetes up. It does not wait for the nodes to be Ready.
@@ -56,6 +63,7 @@ func (b Bootstrap) Run(ctx context.Context, cluster kind.Cluster) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*startTimeout, fmt.Errorf("gave up after %s", 2*startTimeout))
 	defer cancel()
 	b.cluster = cluster
+	go b.Engine.Run(ctx, cluster.Nodes[0], unpack) //nolint:errcheck // it only saves time
 	var addons []kube.Object
 	err := progress.Step(b.Report, "Start the control plane", func() (err error) {
 		addons, err = b.startServer(ctx)
@@ -64,6 +72,7 @@ func (b Bootstrap) Run(ctx context.Context, cluster kind.Cluster) error {
 	if err != nil {
 		return err
 	}
+	b.Started(b.etcdImage)
 	return await.All(ctx, func(ctx context.Context) error {
 		return progress.Step(b.Report, "Add the network and storage", func() error { return b.client.Create(ctx, "kubeadm", addons...) })
 	}, b.markControlPlane, b.joinWorkers)
@@ -82,7 +91,7 @@ func (b *Bootstrap) startServer(ctx context.Context) (addons []kube.Object, err 
 		return nil, err
 	}
 	installed, err := b.onControlPlane(ctx, "cat /kind/version", "umask 077",
-		kind.WriteScript(podPatches+"/kube-apiserver.yaml", apiServerPatch),
+		b.memoryScript(),
 		kind.WriteScript("/etc/kubernetes/pki/sa.key", private), kind.WriteScript("/etc/kubernetes/pki/sa.pub", public))
 	if err != nil {
 		return nil, err
@@ -98,8 +107,7 @@ func (b *Bootstrap) startServer(ctx context.Context) (addons []kube.Object, err 
 		return nil, err
 	}
 	started := time.Now()
-	image, err := b.onControlPlane(ctx, "sed -n 's/^ *image: //p' /etc/kubernetes/manifests/etcd.yaml | head -n 1")
-	if b.SawEtcd(image); err != nil {
+	if b.etcdImage, err = b.onControlPlane(ctx, "sed -n 's/^ *image: //p' /etc/kubernetes/manifests/etcd.yaml | head -n 1"); err != nil {
 		return nil, err
 	}
 	if b.client, err = b.Connect(ctx, b.cluster); err != nil {

@@ -1,5 +1,12 @@
 package bootstrap
 
+import (
+	"fmt"
+	"strings"
+
+	"devstack/internal/kind"
+)
+
 // Where kubeadm finds the patches for the control plane's pods.
 const podPatches = "/devstack/patches"
 
@@ -11,7 +18,7 @@ etcd:
   local:
     extraArgs: {unsafe-no-fsync: "true", heartbeat-interval: "10", election-timeout: "100"}
 controllerManager:
-  extraArgs: {leader-elect: "false", kube-api-qps: "500", kube-api-burst: "1000"}
+  extraArgs: {leader-elect: "false", kube-api-qps: "500", kube-api-burst: "1000", node-monitor-period: 500ms}
 scheduler:
   extraArgs: {leader-elect: "false"}
 `, `apiVersion: kubeadm.k8s.io/v1beta3
@@ -22,8 +29,6 @@ kind: ClusterConfiguration
 encryptionAlgorithm: ECDSA-P256
 `, `kind: InitConfiguration
 patches: {directory: ` + podPatches + `}
-`, `kind: KubeletConfiguration
-rotateCertificates: false
 `, `kind: KubeProxyConfiguration
 iptables: {minSyncPeriod: 10ms}
 nftables: {minSyncPeriod: 10ms}
@@ -33,9 +38,19 @@ nftables: {minSyncPeriod: 10ms}
 // InMemory is a patch that puts the control plane's store into the node's /tmp, which kind makes a tmpfs.
 const InMemory = "kind: ClusterConfiguration\netcd:\n  local:\n    dataDir: /tmp/etcd\n"
 
-// The API server is half of a node's memory, and half of that is garbage that Go has yet to collect.
-const apiServerPatch = `spec:
-  containers:
-    - name: kube-apiserver
-      env: [{name: GOGC, value: "50"}]
-`
+// garbage is Go's GOGC for each of the control plane's programs. By default half of a heap is yet to be collected.
+var garbage = map[string]int{"kube-apiserver": 30, "kube-controller-manager": 40, "kube-scheduler": 40, "etcd": 50}
+
+// memoryScript writes the patches for their pods, and the like for the kubelet. With workers the start is short of
+// processors, and the control plane's heaps are a small part of the whole.
+func (b *Bootstrap) memoryScript() string {
+	commands := []string{"mkdir -p " + podPatches}
+	if len(b.cluster.Nodes) > 1 {
+		return commands[0]
+	}
+	for program, percent := range garbage {
+		commands = append(commands, kind.WriteScript(podPatches+"/"+program+".yaml",
+			fmt.Sprintf(`{"spec": {"containers": [{"name": %q, "env": [{"name": "GOGC", "value": "%d"}]}]}}`, program, percent)))
+	}
+	return strings.Join(append(commands, kind.WriteScript("/etc/systemd/system/kubelet.service.d/20-devstack.conf", "[Service]\nEnvironment=GOGC=30\n")), "\n")
+}

@@ -26,10 +26,11 @@ const (
 	exitNotFound  = 127
 )
 
-// What run and exec --reset tell the devstack commands below them, as NAME:VALUE.
+// What run and exec tell the devstack commands below them, as NAME:VALUE.
 const (
-	runVariable  = "DEVSTACK_RUN"
-	turnVariable = "DEVSTACK_TURN"
+	runVariable     = "DEVSTACK_RUN"
+	turnVariable    = "DEVSTACK_TURN"
+	kcpPortVariable = "DEVSTACK_KCP_PORT"
 )
 
 // inherited returns the value of one of those, if it is about this stack.
@@ -88,7 +89,7 @@ func (a *app) exec(ctx context.Context, s stack.Stack, args []string) error {
 	if err != nil {
 		return err
 	}
-	command.Env = environment(access.Env)
+	command.Env = environment(access)
 	if access.Forwarded {
 		return commandResult(command.Run(ctx))
 	}
@@ -119,7 +120,7 @@ func (a *app) execInTurn(ctx, waiting context.Context, s stack.Stack, request st
 	}
 	defer access.Close()
 	access.Env[turnVariable] = fmt.Sprint(s.Name(), ":", depth+1)
-	command.Env = environment(access.Env)
+	command.Env = environment(access)
 	return commandResult(command.Run(ctx))
 }
 
@@ -135,8 +136,11 @@ func findCommand(args []string) (child.Command, error) {
 }
 
 // environment is this process's with a stack's variables.
-func environment(env stack.Env) []string {
-	other := os.Getenv(profile.NameVariable)
+func environment(access stack.Access) []string {
+	env, other := access.Env, os.Getenv(profile.NameVariable)
+	if access.KCPPort != 0 {
+		env[kcpPortVariable] = fmt.Sprint(env[profile.NameVariable], ":", access.KCPPort)
+	}
 	all := slices.DeleteFunc(os.Environ(), func(assignment string) bool {
 		name, _, _ := strings.Cut(assignment, "=")
 		_, replaced := env[name]

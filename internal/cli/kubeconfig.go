@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -39,6 +40,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		port, _ := inherited(kcpPortVariable, s)
+		request.ForwardedPort, _ = strconv.Atoi(port)
 		if *merge {
 			return a.mergeKubeconfig(ctx, s, request)
 		}

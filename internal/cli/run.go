@@ -172,7 +172,7 @@ func (j *job) work(ctx, starting context.Context, command child.Command) error {
 	}
 	defer access.Close()
 	access.Env[runVariable] = j.stack.Name() + ":" + j.request.Run
-	command.Env = environment(access.Env)
+	command.Env = environment(access)
 	outcome, err := command.Run(ctx)
 	switch {
 	case err != nil && ctx.Err() != nil:

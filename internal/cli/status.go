@@ -70,7 +70,11 @@ func writeStatus(out io.Writer, status stack.Status) {
 			nodeProblem = cmp.Or(nodeProblem, node.Name+": "+node.Message)
 		}
 	}
-	row("cluster", nodeProblem, "KUBECONFIG="+status.Env[profile.KubeconfigVariable], "nodes: "+strings.Join(nodes, ", "))
+	where := "nodes: " + strings.Join(nodes, ", ")
+	if status.Context != "" {
+		where = fmt.Sprintf("context %s, with %d Ready nodes", status.Context, len(nodes))
+	}
+	row("cluster", nodeProblem, "KUBECONFIG="+status.Env[profile.KubeconfigVariable], where)
 	for _, c := range status.Components {
 		row(c.Name, c.Message, howToReach(c, status)...)
 	}
@@ -79,7 +83,11 @@ func writeStatus(out io.Writer, status stack.Status) {
 
 func howToReach(c stack.ComponentStatus, status stack.Status) []string {
 	if c.Name == component.DNSName {
-		return []string{fmt.Sprintf("%s (UDP and TCP) serves %s", c.FromHost, strings.Join(append(status.Zones, "cluster.local"), ", "))}
+		serves := "serves " + strings.Join(append(status.Zones, "cluster.local"), ", ")
+		if c.FromHost == "" {
+			return []string{serves}
+		}
+		return []string{c.FromHost + " (UDP and TCP) " + serves}
 	}
 	var lines []string
 	if c.FromHost != "" {
@@ -90,7 +98,7 @@ func howToReach(c stack.ComponentStatus, status stack.Status) []string {
 	for _, variable := range c.Variables {
 		lines = append(lines, variable+"="+status.Env[variable])
 	}
-	if c.Name == component.KCPName {
+	if c.Name == component.KCPName && status.Context == "" {
 		lines = append(lines, "KCP_KUBECONFIG="+status.Env[profile.KCPKubeconfigVariable])
 		who := map[string]string{profile.FromHost: "the host", profile.FromCluster: "pods", profile.FromBoth: "the host and pods"}
 		lines = append(lines, fmt.Sprintf("publishes %s, for %s (reachFrom: %s)", c.PublishedURL, who[c.ReachFrom], c.ReachFrom))

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"devstack/internal/component"
+	"devstack/internal/kubeconfig"
 	"devstack/internal/problem"
 	"devstack/internal/profile"
 	"devstack/internal/progress"
@@ -47,7 +48,8 @@ func (a *app) upCommand() *cobra.Command {
 With no --profile it uses ./devstack.yaml, else what the stack was last given, else the profile "default".`,
 		Example: `  devstack up
   devstack up --profile kcp
-  devstack up --profile ./team.yaml --set etcd.clusterIP=10.96.0.53`,
+  devstack up --profile ./team.yaml --set etcd.clusterIP=10.96.0.53
+  devstack up --context team-cluster --yes`,
 		Args: takes(0, 0),
 	}
 	upFlags(cmd, &request)
@@ -72,7 +74,18 @@ With no --profile it uses ./devstack.yaml, else what the stack was last given, e
 func upFlags(cmd *cobra.Command, request *stack.UpRequest) {
 	profileFlags(cmd, &request.Input)
 	cmd.Flags().BoolVar(&request.Recreate, "recreate", false, "delete the cluster, with everything in it, and make a new one")
-	cmd.Flags().BoolVar(&request.Yes, "yes", false, "go ahead although the stack was made from other profile files")
+	cmd.Flags().BoolVar(&request.Yes, "yes", false, "go ahead although the stack was made from other profile files, or is in an existing cluster")
+	cmd.Flags().StringVar(&request.Context, "context", "", "install into the existing cluster of this kubeconfig context, and use no kind")
+	// The flag exists.
+	_ = cmd.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		return kubeconfig.Contexts(), cobra.ShellCompDirectiveNoFileComp
+	})
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("context") && request.Context == "" {
+			return usageErrorf("--context is empty; give a context, or leave the flag out for a kind cluster")
+		}
+		return nil
+	}
 }
 
 func profileFlags(cmd *cobra.Command, input *profile.Input) {
@@ -118,12 +131,7 @@ func (a *app) plan(ctx context.Context, s stack.Stack, request stack.UpRequest) 
 			fmt.Fprintf(out, "Stack %s is up to date.\n", plan.Name)
 			return
 		}
-		fmt.Fprintf(out, "For stack %s, up would:\n", plan.Name)
-		table := newTable(out)
-		for _, step := range plan.Steps {
-			fmt.Fprintf(table, "  %s\t%s\n", step.Action, step.What)
-		}
-		_ = table.Flush() // out is in memory
+		fmt.Fprintf(out, "For stack %s, up would:\n%s\n", plan.Name, plan)
 		if plan.Unchanged > 0 {
 			fmt.Fprintf(out, "Unchanged objects and releases: %d\n", plan.Unchanged)
 		}
@@ -160,6 +168,10 @@ func (a *app) up(ctx context.Context, s stack.Stack, request stack.UpRequest) er
 		name := ""
 		if status.Name != defaultName {
 			name = " --name " + status.Name
+		}
+		if status.Context != "" {
+			fmt.Fprintf(out, "\nTo use it from here: devstack exec%s -- CMD\n", name)
+			return
 		}
 		fmt.Fprintf(out, "\nTo use it in this shell: eval \"$(devstack env%s)\"\n", name)
 	})

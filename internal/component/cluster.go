@@ -27,6 +27,8 @@ type Cluster struct {
 	Nodes []string
 	// HasWorkloads means that a policy which denies the check's pod may be one that the profile asks for.
 	HasWorkloads bool
+	// Shared is for somebody else's, in which nodes come and go and one that is Ready will do.
+	Shared bool
 }
 
 // NodeProblems says, for each node that cannot take pods, why.
@@ -97,7 +99,28 @@ func (c Cluster) AwaitRestart(ctx context.Context, started map[string]time.Time)
 	}, kube.Labelled(pods, ""))
 }
 
+// ReadyNodes names those that can take pods. To find none is an error.
+func (c Cluster) ReadyNodes(ctx context.Context) (names []string, err error) {
+	list, err := c.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	for _, node := range list.Items {
+		if nodeProblem(node) == nil {
+			names = append(names, node.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil, errors.New("no node is Ready")
+	}
+	return names, nil
+}
+
 func (c Cluster) nodesReady(ctx context.Context) error {
+	if c.Shared {
+		_, err := c.ReadyNodes(ctx)
+		return err
+	}
 	problems, err := c.NodeProblems(ctx)
 	for _, name := range c.Nodes {
 		err = errors.Join(err, problems[name])
@@ -113,12 +136,16 @@ func (c Cluster) Check(ctx context.Context) error {
 	}
 	// Modest enough for any quota or security standard that a user may have set.
 	small := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("64Mi")}
-	pod := coreac.Pod(checkName(), metav1.NamespaceDefault).WithSpec(coreac.PodSpec().WithContainers(
+	namespace := metav1.NamespaceDefault
+	if c.Shared {
+		namespace = Namespace
+	}
+	pod := coreac.Pod(checkName(), namespace).WithSpec(coreac.PodSpec().WithContainers(
 		coreac.Container().WithName("check").WithImage("registry.k8s.io/pause:3.10").
 			WithSecurityContext(unprivileged()).
 			WithResources(coreac.ResourceRequirements().WithRequests(small).WithLimits(small))))
 	options := metav1.ApplyOptions{FieldManager: kube.FieldManager, DryRun: []string{metav1.DryRunAll}}
-	_, err := c.Kube.CoreV1().Pods(metav1.NamespaceDefault).Apply(ctx, pod, options)
+	_, err := c.Kube.CoreV1().Pods(namespace).Apply(ctx, pod, options)
 	if err != nil && (!c.HasWorkloads || !policyDenial.MatchString(err.Error())) {
 		return fmt.Errorf("a new pod would not be admitted: %w", err)
 	}

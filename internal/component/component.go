@@ -49,6 +49,9 @@ type Port struct {
 	Node int `json:"node"`
 	// IPv6 is for a cluster without IPv4, whose node ports the engine reaches only from ::1.
 	IPv6 bool `json:"ipv6,omitempty"`
+	// Forwarded is for a guest in somebody else's cluster, which opens no node port. Host is then this process's, and
+	// Node only tells its ports apart.
+	Forwarded bool `json:"forwarded,omitempty"`
 }
 
 // Loopback is the host's address that has the port.
@@ -98,7 +101,7 @@ func throwawayWorkload(name string) kube.Workload {
 
 // throwaway runs one container with an emptyDir at dataPath, so that deleting the pod wipes it. It is a StatefulSet
 // because a Deployment starts the new pod beside the old one, and two stores would share a Service.
-func throwaway(name string, container *coreac.ContainerApplyConfiguration) *appsac.StatefulSetApplyConfiguration {
+func throwaway(name string, from Port, container *coreac.ContainerApplyConfiguration) *appsac.StatefulSetApplyConfiguration {
 	container.WithName(name).
 		WithImagePullPolicy(corev1.PullIfNotPresent).
 		WithVolumeMounts(coreac.VolumeMount().WithName(dataVolume).WithMountPath(dataPath)).
@@ -110,10 +113,12 @@ func throwaway(name string, container *coreac.ContainerApplyConfiguration) *apps
 		WithTerminationGracePeriodSeconds(1).
 		// The links of a Service named etcd would reach etcd as ETCD_* settings.
 		WithEnableServiceLinks(false).
-		WithAutomountServiceAccountToken(false).
+		WithAutomountServiceAccountToken(false)
+	if !from.Forwarded {
 		// The host's ports lead to this node, and tests may drain or stop the others.
-		WithNodeSelector(map[string]string{controlPlaneLabel: ""}).
-		WithTolerations(coreac.Toleration().WithKey(controlPlaneLabel).WithOperator(corev1.TolerationOpExists))
+		pod.WithNodeSelector(map[string]string{controlPlaneLabel: ""}).
+			WithTolerations(coreac.Toleration().WithKey(controlPlaneLabel).WithOperator(corev1.TolerationOpExists))
+	}
 	return appsac.StatefulSet(name, Namespace).WithLabels(Selector(name)).WithSpec(appsac.StatefulSetSpec().
 		WithReplicas(1).
 		WithServiceName(name).
@@ -155,12 +160,22 @@ func readyz(port int32, scheme corev1.URIScheme) *coreac.ProbeApplyConfiguration
 		WithHTTPGet(coreac.HTTPGetAction().WithPath("/readyz").WithPort(intstr.FromInt32(port)).WithScheme(scheme))
 }
 
-func nodePortService(name, namespace string, pods map[string]string, ports ...*coreac.ServicePortApplyConfiguration) *coreac.ServiceApplyConfiguration {
-	return coreac.Service(name, namespace).WithLabels(Selector(name)).
-		WithSpec(coreac.ServiceSpec().WithType(corev1.ServiceTypeNodePort).WithSelector(pods).WithPorts(ports...))
+// Spec begins that of a Service which the port leads to.
+func (p Port) Spec(pods map[string]string, ports ...*coreac.ServicePortApplyConfiguration) *coreac.ServiceSpecApplyConfiguration {
+	spec := coreac.ServiceSpec().WithSelector(pods)
+	if p.Forwarded {
+		return spec.WithPorts(ports...)
+	}
+	for _, port := range ports {
+		spec.WithPorts(port.WithNodePort(int32(p.Node)))
+	}
+	return spec.WithType(corev1.ServiceTypeNodePort)
 }
 
-func servicePort(name string, protocol corev1.Protocol, number int32, from Port) *coreac.ServicePortApplyConfiguration {
-	return coreac.ServicePort().WithName(name).WithProtocol(protocol).
-		WithPort(number).WithTargetPort(intstr.FromInt32(number)).WithNodePort(int32(from.Node))
+func (p Port) service(name, namespace string, pods map[string]string, ports ...*coreac.ServicePortApplyConfiguration) *coreac.ServiceApplyConfiguration {
+	return coreac.Service(name, namespace).WithLabels(Selector(name)).WithSpec(p.Spec(pods, ports...))
+}
+
+func servicePort(name string, protocol corev1.Protocol, number int32) *coreac.ServicePortApplyConfiguration {
+	return coreac.ServicePort().WithName(name).WithProtocol(protocol).WithPort(number).WithTargetPort(intstr.FromInt32(number))
 }

@@ -99,7 +99,7 @@ func block(head string, body ...string) string {
 
 // withBlocks returns the Corefile with exactly these server blocks in devstack's marked part. The rest stays as it is.
 func withBlocks(corefile, blocks string) (string, error) {
-	if corefile != "" && !strings.HasSuffix(corefile, "\n") {
+	if strings.HasSuffix(corefile, strings.TrimSpace(corefileEnd)) {
 		corefile += "\n"
 	}
 	before, rest, begun := strings.Cut(corefile, corefileBegin)
@@ -110,6 +110,10 @@ func withBlocks(corefile, blocks string) (string, error) {
 	}
 	if blocks == "" {
 		return before + after, nil
+	}
+	if !begun && !strings.HasSuffix(corefile, "\n") {
+		// At the top, so that the rest needs no line end which would stay after it.
+		before, after = "", corefile
 	}
 	return before + corefileBegin + blocks + corefileEnd + after, nil
 }

@@ -36,6 +36,8 @@ const (
 	startedForAnnotation = "devstack/started-for"
 )
 
+var coreDNSDeployment = kube.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: metav1.NamespaceSystem, Name: coreDNS}
+
 // DNS is the cluster's own CoreDNS, serving the stack's zones from its etcd.
 type DNS struct {
 	Kube   *kube.Client
@@ -59,15 +61,22 @@ func (DNS) Name() string { return DNSName }
 func (d DNS) Zones() skydns.Zones { return d.Config.Zones }
 
 // Workload returns what runs CoreDNS.
-func (DNS) Workload() kube.Workload {
-	return kube.Workload{Objects: []kube.Ref{{APIVersion: "apps/v1", Kind: "Deployment", Namespace: metav1.NamespaceSystem, Name: coreDNS}}, BuiltIn: true}
+func (d DNS) Workload() kube.Workload {
+	if d.handsOff() {
+		return kube.Workload{}
+	}
+	// A guest deletes no pod of it.
+	return kube.Workload{Objects: []kube.Ref{coreDNSDeployment}, BuiltIn: !d.Port.Forwarded}
 }
 
 // Objects returns the Service through which the host reaches CoreDNS.
 func (d DNS) Objects(context.Context) ([]kube.Object, error) {
-	return kube.Build(nodePortService(dnsService, metav1.NamespaceSystem, coreDNSPods(),
-		servicePort("dns", corev1.ProtocolUDP, dnsPort, d.Port),
-		servicePort("dns-tcp", corev1.ProtocolTCP, dnsPort, d.Port)))
+	if d.Port.Forwarded {
+		return nil, nil
+	}
+	return kube.Build(d.Port.service(dnsService, metav1.NamespaceSystem, coreDNSPods(),
+		servicePort("dns", corev1.ProtocolUDP, dnsPort),
+		servicePort("dns-tcp", corev1.ProtocolTCP, dnsPort)))
 }
 
 // Start puts the zones into the Corefile and waits for pods that serve them. etcd must already answer.
@@ -91,6 +100,9 @@ func (d DNS) Wipe(ctx context.Context) error {
 }
 
 func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
+	if d.Port.Forwarded {
+		return d.startAsGuest(ctx)
+	}
 	if err := errors.Join(d.mendPodsService(ctx), d.StartEarly(ctx)); err != nil {
 		return err
 	}
@@ -117,7 +129,7 @@ func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
 	if startedFor == wanted && !alwaysReplace {
 		return d.Kube.Await(ctx, d.Workload())
 	}
-	if startedFor != wanted && strings.HasPrefix(startedFor, Digest(corefileVersion)+"-") && d.reconnects(ctx) {
+	if startedFor != wanted && strings.HasPrefix(startedFor, Digest(corefileVersion)+"-") && d.reconnects(ctx, reconnectPatience) {
 		return d.adjust(ctx, wanted)
 	}
 	// All at once, not by a rollout: while old and new pods share the Service, a check can pass and the next query fail.
@@ -130,15 +142,18 @@ func (d DNS) start(ctx context.Context, alwaysReplace bool) error {
 func (d DNS) deployment(ctx context.Context) (*appsv1.Deployment, error) {
 	live, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("%s, which came with the cluster, has been deleted; up --recreate makes a new cluster", d.Workload().Objects[0])
+		return nil, fmt.Errorf("%s, which came with the cluster, has been deleted; up --recreate makes a new cluster", coreDNSDeployment)
 	} else if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", d.Workload().Objects[0], err)
+		return nil, fmt.Errorf("reading %s: %w", coreDNSDeployment, err)
 	}
 	return live, nil
 }
 
 // StartEarly starts a CoreDNS that has no pods, with the stack's zones. It waits neither for etcd nor for the pods.
 func (d DNS) StartEarly(ctx context.Context) error {
+	if d.Port.Forwarded {
+		return nil
+	}
 	if live, err := d.deployment(ctx); err != nil || *live.Spec.Replicas > 0 {
 		return err
 	}
@@ -151,21 +166,24 @@ func (d DNS) StartEarly(ctx context.Context) error {
 			Patch(ctx, coreDNS, types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, d.Replicas), metav1.PatchOptions{FieldManager: kube.FieldManager})
 	}
 	if err != nil {
-		return fmt.Errorf("starting %s: %w", d.Workload().Objects[0], err)
+		return fmt.Errorf("starting %s: %w", coreDNSDeployment, err)
 	}
 	return nil
 }
 
 // reconnects reports whether every pod finds a new etcd by itself in less time than new pods would take.
-func (d DNS) reconnects(ctx context.Context) bool {
-	starting, cancel := context.WithTimeout(ctx, startPatience)
+func (d DNS) reconnects(ctx context.Context, patience time.Duration) bool {
+	starting, cancel := context.WithTimeout(ctx, max(patience, startPatience))
 	defer cancel()
 	if d.Kube.Await(starting, d.Workload()) != nil {
 		return false
 	}
-	ctx, cancel = context.WithTimeout(ctx, reconnectPatience)
+	ctx, cancel = context.WithTimeout(ctx, patience)
 	defer cancel()
-	routes, _, err := d.everyRoute(ctx)
+	routes, pods, err := d.everyRoute(ctx)
+	if len(pods) == 1 {
+		routes = routes[:1] // the host's, which can lead nowhere else
+	}
 	// A question waits for the connection.
 	return err == nil && await.Poll(ctx, func() error { return d.expectAbsent(ctx, routes, d.freshRecords()) }) == nil
 }
@@ -179,7 +197,7 @@ func (d DNS) adjust(ctx context.Context, startedFor string) error {
 	_, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).
 		Apply(ctx, fields, metav1.ApplyOptions{FieldManager: kube.FieldManager, Force: true})
 	if err != nil {
-		return fmt.Errorf("adjusting %s: %w", d.Workload().Objects[0], err)
+		return fmt.Errorf("adjusting %s: %w", coreDNSDeployment, err)
 	}
 	return nil
 }

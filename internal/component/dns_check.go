@@ -78,6 +78,9 @@ func (d DNS) checkAlias(ctx context.Context, routes []route) error {
 func (d DNS) everyRoute(ctx context.Context) (routes []route, current []string, err error) {
 	pods, err := d.Kube.Pods(ctx, d.Workload())
 	routes = []route{d.fromHost("tcp", checkQueryTimeout), d.fromHost("udp", checkQueryTimeout)}
+	if d.Port.Forwarded {
+		routes = []route{d.fromHost("tcp", lookupTimeout)}
+	}
 	for _, pod := range pods {
 		if kube.PodReady(pod) {
 			routes, current = append(routes, d.throughPod(ctx, pod)), append(current, pod.Name)
@@ -104,7 +107,7 @@ func (d DNS) ExpectAddresses(ctx context.Context, addresses map[string][]string)
 
 // addressType is that of the first address of Services and pods.
 func (d DNS) addressType() string {
-	if d.Port.IPv6 {
+	if d.ClusterIP.Is6() {
 		return skydns.AAAA
 	}
 	return skydns.A

@@ -47,6 +47,9 @@ func (d DNS) Outdated(ctx context.Context, base string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	if d.handsOff() {
+		return strings.Contains(live, corefileBegin), nil
+	}
 	if _, faulty := WithoutOwnBlocks(live); faulty != nil {
 		return true, nil //nolint:nilerr // the fault is the answer
 	}

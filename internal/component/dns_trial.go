@@ -46,8 +46,7 @@ func (d DNS) Try(ctx context.Context, corefile string) error {
 	defer func() {
 		ctx, cancel := await.Aftermath(ctx)
 		defer cancel()
-		// It also takes those of an earlier trial that was killed, and the next one takes what this cannot.
-		_ = pods.DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(metav1.SetAsLabelSelector(Selector(trialName)))})
+		_ = d.dropTrials(ctx) // the next trial takes what this cannot
 	}()
 	if _, err := pods.Create(ctx, pod, metav1.CreateOptions{FieldManager: kube.FieldManager}); err != nil {
 		return fmt.Errorf("starting a pod to try the Corefile: %w", err)
@@ -68,20 +67,31 @@ func (d DNS) Try(ctx context.Context, corefile string) error {
 	}, kube.Named(pods, pod.Name))
 }
 
+// dropTrials also takes the pods of earlier ones that were killed.
+func (d DNS) dropTrials(ctx context.Context) error {
+	trials := metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(metav1.SetAsLabelSelector(Selector(trialName)))}
+	return d.Kube.CoreV1().Pods(metav1.NamespaceSystem).DeleteCollection(ctx, *metav1.NewDeleteOptions(0), trials)
+}
+
 // trialPod is CoreDNS's own but for its labels, and reads its Corefile from itself.
 func (d DNS) trialPod(ctx context.Context, corefile string) (*corev1.Pod, error) {
 	deployment, err := d.Kube.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", d.Workload().Objects[0], err)
+		return nil, fmt.Errorf("reading %s: %w", coreDNSDeployment, err)
 	}
 	spec := deployment.Spec.Template.Spec
+	// CoreDNS's own pods may keep to one a node.
+	if spec.Affinity != nil {
+		spec.Affinity.PodAntiAffinity = nil
+	}
+	spec.TopologySpreadConstraints = nil
 	spec.RestartPolicy, spec.ActiveDeadlineSeconds = corev1.RestartPolicyNever, new(int64(trialSeconds))
 	if probe := spec.Containers[0].ReadinessProbe; probe != nil {
 		probe.PeriodSeconds = 1
 	}
 	i := slices.IndexFunc(spec.Volumes, func(v corev1.Volume) bool { return v.ConfigMap != nil && v.ConfigMap.Name == coreDNS })
 	if i < 0 {
-		return nil, fmt.Errorf("%s does not mount the ConfigMap %s", d.Workload().Objects[0], coreDNS)
+		return nil, fmt.Errorf("%s does not mount the ConfigMap %s", coreDNSDeployment, coreDNS)
 	}
 	spec.Volumes[i].VolumeSource = corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{
 		{Path: corefileKey, FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + corefileAnnotation + "']"}},

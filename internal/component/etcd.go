@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"devstack/internal/kube"
@@ -32,6 +33,8 @@ type Etcd struct {
 	DualStack bool
 	// Image is that of the control plane's etcd, if it is known without asking the cluster.
 	Image string
+	// ClientNamespaces are those of the workloads that need etcd.
+	ClientNamespaces []string
 	// Hasty lets a wipe start the new pod while the old one ends.
 	Hasty  bool
 	Report progress.Reporter
@@ -62,7 +65,7 @@ func (e Etcd) Objects(ctx context.Context) ([]kube.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	service := nodePortService(EtcdName, Namespace, Selector(EtcdName), servicePort("client", corev1.ProtocolTCP, EtcdPort, e.Port))
+	service := e.Port.service(EtcdName, Namespace, Selector(EtcdName), servicePort("client", corev1.ProtocolTCP, EtcdPort))
 	// A pod that does not listen yet refuses a connection, as no pod would, and one that does need not wait for a probe.
 	service.Spec.WithClusterIP(e.Config.ClusterIP.String()).WithPublishNotReadyAddresses(true)
 	if e.DualStack && e.Config.ClusterIP.Is6() {
@@ -86,7 +89,11 @@ func (e Etcd) Objects(ctx context.Context) ([]kube.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects, err := kube.Build(service, throwaway(EtcdName, container))
+	configurations := []runtime.ApplyConfiguration{service, throwaway(EtcdName, e.Port, container)}
+	if e.Port.Forwarded {
+		configurations = slices.Insert(configurations, 0, runtime.ApplyConfiguration(e.guard()))
+	}
+	objects, err := kube.Build(configurations...)
 	return append(start, objects...), err
 }
 
@@ -95,19 +102,12 @@ func (e Etcd) image(ctx context.Context) (image string, err error) {
 	if e.Image != "" {
 		return e.Image, nil
 	}
-	const staticPod = "component=etcd,tier=control-plane"
-	pods := e.Kube.CoreV1().Pods(metav1.NamespaceSystem)
 	err = kube.Until(ctx, func() error {
-		list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: staticPod})
-		if err != nil {
-			return err
-		}
-		if len(list.Items) == 0 {
+		if image, err = ControlPlaneEtcdImage(ctx, e.Kube); image == "" && err == nil {
 			return errors.New("the control plane's etcd pod, whose image the stack's etcd uses, is not listed")
 		}
-		image = list.Items[0].Spec.Containers[0].Image
-		return nil
-	}, kube.Labelled(pods, staticPod))
+		return err
+	}, kube.Labelled(e.Kube.CoreV1().Pods(metav1.NamespaceSystem), controlPlaneEtcd))
 	return image, err
 }
 

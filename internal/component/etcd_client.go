@@ -53,6 +53,9 @@ func (e Etcd) connect(ctx context.Context, use func(connection) error) error {
 		Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: 50 * time.Millisecond},
 		MinConnectTimeout: 500 * time.Millisecond,
 	}
+	if e.Port.Forwarded {
+		redial.MinConnectTimeout = requestTimeout // the cluster may be far away
+	}
 	client, err := clientv3.New(clientv3.Config{
 		Endpoints:   []string{e.Endpoint()},
 		Context:     ctx,

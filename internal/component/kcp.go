@@ -44,6 +44,8 @@ type KCP struct {
 	// Swapped means that the second StatefulSet serves. SaveSwapped must store a new value before it is acted on.
 	Swapped     bool
 	SaveSwapped func(bool) error
+	// Hasty lets devstack cut short the waits in kcp's boot.
+	Hasty bool
 	// ImageFingerprint makes a rebuilt image replace the pod. Only Objects needs it.
 	ImageFingerprint string
 }
@@ -95,8 +97,8 @@ func (k *KCP) service() *coreac.ServiceApplyConfiguration {
 	if k.Config.RunBy != nil {
 		pods = k.Config.RunBy.Selector
 	}
-	service := nodePortService(KCPName, Namespace, pods, servicePort("https", corev1.ProtocolTCP, kcpPort, k.Port))
-	if k.Port.Host != kcpPort {
+	service := k.Port.service(KCPName, Namespace, pods, servicePort("https", corev1.ProtocolTCP, kcpPort))
+	if k.Port.Host != kcpPort && !k.Port.Forwarded {
 		// So that one URL can serve the host and pods.
 		service.Spec.WithPorts(coreac.ServicePort().WithName("as-on-host").WithProtocol(corev1.ProtocolTCP).
 			WithPort(int32(k.Port.Host)).WithTargetPort(intstr.FromInt32(kcpPort)))
@@ -115,7 +117,7 @@ func (k *KCP) statefulSet(second bool) *appsac.StatefulSetApplyConfiguration {
 		WithResources(Requirements(k.Config.Resources)).
 		WithReadinessProbe(readyz(kcpPort, corev1.URISchemeHTTPS))
 
-	set := throwaway(KCPName, container).WithName(kcpSet(second))
+	set := throwaway(KCPName, k.Port, container).WithName(kcpSet(second))
 	set.Spec.Template.WithAnnotations(map[string]string{
 		"devstack/image":       k.ImageFingerprint,
 		"devstack/certificate": Digest(k.Keys.Server.Cert),
@@ -159,7 +161,14 @@ func (k *KCP) Start(ctx context.Context) error {
 	case k.Config.Spare:
 		return k.settle(ctx)
 	}
-	return k.Kube.Await(ctx, k.Workload())
+	return k.await(ctx)
+}
+
+func (k *KCP) await(ctx context.Context) error {
+	if k.Kube.Ready(ctx, k.Workload()) == nil {
+		return k.Kube.Await(ctx, k.Workload())
+	}
+	return k.hasten(ctx, func() error { return k.Kube.Await(ctx, k.Workload()) })
 }
 
 // Wipe deletes kcp's pod, and with it all workspaces. The spare takes its place, if there is one.
@@ -171,7 +180,7 @@ func (k *KCP) Wipe(ctx context.Context) error {
 	case spare == SpareReady || spare == SpareBooting:
 		return k.swap(ctx)
 	case k.Config.RunBy == nil:
-		if err := k.Kube.Replace(ctx, k.Workload()); err != nil {
+		if err := k.hasten(ctx, func() error { return k.Kube.Replace(ctx, k.Workload()) }); err != nil {
 			return err
 		}
 	}

@@ -114,7 +114,7 @@ func (k *KCP) settle(ctx context.Context) error {
 		return err
 	}
 	return await.All(ctx,
-		func(ctx context.Context) error { return k.Kube.Await(ctx, k.Workload()) },
+		k.await,
 		func(ctx context.Context) error {
 			if state, err := k.SpareState(ctx); state != SpareAbsent || err != nil {
 				return err

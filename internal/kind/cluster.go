@@ -81,6 +81,12 @@ func (c Cluster) StartTimes() map[string]time.Time {
 	return times
 }
 
+// RestartedSince reports whether the control plane has been shut down after a time, which is in whole seconds.
+func (c Cluster) RestartedSince(then time.Time) bool {
+	node, err := c.controlPlane()
+	return err == nil && (node.Halted() || !then.IsZero() && c.StartTimes()[node.Name].After(then.Add(time.Second)))
+}
+
 func (c Cluster) ids() (ids []string) {
 	for _, node := range c.Nodes {
 		ids = append(ids, node.id)

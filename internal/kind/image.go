@@ -68,6 +68,12 @@ func (e Engine) engineImage(ctx context.Context, image string) (*held, error) {
 	return nil, nil
 }
 
+// Has reports whether the engine is known to have an image.
+func (e Engine) Has(ctx context.Context, image string) bool {
+	have, _ := e.engineImage(ctx, image)
+	return have != nil
+}
+
 // namesFor lists the names under which the engine may have an image, in the order of preference.
 func (e Engine) namesFor(image string) []string {
 	names := []string{image}

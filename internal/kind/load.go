@@ -5,7 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
+	"io"
+	"slices"
 
 	"github.com/distribution/reference"
 	"github.com/pelletier/go-toml/v2"
@@ -47,6 +48,11 @@ func (e Engine) Load(ctx context.Context, c Cluster, image string) (fingerprint 
 	if state, err := e.Inspect(ctx, c, image); err != nil || state.InNodes {
 		return state.Fingerprint, err
 	}
+	return e.Put(ctx, c, image)
+}
+
+// Put is Load for nodes that are known to lack the image.
+func (e Engine) Put(ctx context.Context, c Cluster, image string) (fingerprint string, err error) {
 	if _, err := e.Pull(ctx, image); err != nil {
 		return "", err
 	}
@@ -55,15 +61,13 @@ func (e Engine) Load(ctx context.Context, c Cluster, image string) (fingerprint 
 		return "", errors.Join(fmt.Errorf("image %s is no longer in the engine", image), err)
 	}
 	return want.fingerprint(), progress.Step(e.report, "Load "+image, func() error {
-		return await.Each(ctx, c.Nodes, func(ctx context.Context, node Node) error {
-			if err := e.importImage(ctx, node, want.name, image); err != nil {
-				return fmt.Errorf("loading %s into node %s: %w", image, node.Name, err)
-			}
-			// The runtime learns of an import a moment after ctr has returned.
-			ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-			defer cancel()
-			return await.Poll(ctx, func() error { return e.verify(ctx, []Node{node}, image, want.imageContent) })
-		})
+		if err := e.importImage(ctx, c.Nodes, want.name, image); err != nil {
+			return fmt.Errorf("loading %s: %w", image, err)
+		}
+		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+		defer cancel()
+		// The runtime learns of an import a moment after ctr has returned.
+		return await.Poll(ctx, func() error { return e.verify(ctx, c.Nodes, image, want.imageContent) })
 	})
 }
 
@@ -107,38 +111,48 @@ func (e Engine) nodeImage(ctx context.Context, node Node, image string) (*imageC
 
 // importImage streams the image for the node's own platform alone. kind's loader asks for all platforms, and fails
 // where the engine has only one of them.
-func (e Engine) importImage(ctx context.Context, node Node, heldAs, image string) error {
+func (e Engine) importImage(ctx context.Context, nodes []Node, heldAs, image string) error {
 	name, err := reference.ParseDockerRef(image)
 	if err != nil {
 		return err
 	}
-	snapshotter, err := e.snapshotter(ctx, node)
+	snapshotter, err := e.snapshotter(ctx, nodes[0])
 	if err != nil {
 		return err
 	}
-	args := []string{"exec", "--interactive", node.id, "ctr", "--namespace=k8s.io", "images", "import", "--snapshotter=" + snapshotter}
+	args := []string{"ctr", "--namespace=k8s.io", "images", "import", "--snapshotter=" + snapshotter}
 	if _, pinned := name.(reference.Digested); pinned || fullName(heldAs) != name.String() {
 		// An archive does not carry a name with a digest, nor the one that pods have for what Podman has built.
 		args = append(args, "--index-name="+name.String())
 	}
 
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	return await.All(ctx,
-		func(ctx context.Context) error {
-			defer writer.Close()
-			save := e.command(ctx, "save", fullName(heldAs))
-			save.Stdout = writer
-			return run(ctx, save)
-		},
-		func(ctx context.Context) error {
-			defer reader.Close()
-			load := e.command(ctx, append(args, "-")...)
+	// The engine writes the archive once, for all nodes.
+	var writers []io.Writer
+	var tasks []func(context.Context) error
+	ended := make(chan struct{})
+	for _, node := range nodes {
+		reader, writer := io.Pipe()
+		writers, tasks = append(writers, writer), append(tasks, func(ctx context.Context) error {
+			go func() {
+				<-ended
+				_ = writer.Close()
+			}()
+			// ctr need not read the padding at the archive's end.
+			defer func() { go io.Copy(io.Discard, reader) }() //nolint:errcheck // a pipe's reader gets none
+			load := e.command(ctx, slices.Concat([]string{"exec", "--interactive", node.id}, args, []string{"-"})...)
 			load.Stdin = reader
-			return run(ctx, load)
+			if err := run(ctx, load); err != nil {
+				return fmt.Errorf("in node %s: %w", node.Name, err)
+			}
+			return nil
 		})
+	}
+	return await.All(ctx, append(tasks, func(ctx context.Context) error {
+		defer close(ended)
+		save := e.command(ctx, "save", fullName(heldAs))
+		save.Stdout = io.MultiWriter(writers...)
+		return run(ctx, save)
+	})...)
 }
 
 // snapshotter returns the one that the node's pods use, which depends on the engine's file system.

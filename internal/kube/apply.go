@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -121,6 +122,10 @@ func (c *Client) applyOnce(ctx context.Context, o Object, options metav1.ApplyOp
 	if before == nil || Owned(before) {
 		o = o.DeepCopy()
 		Claim(o)
+	} else if c.guest && RefOf(o).Foundation() {
+		return before, before.DeepCopy(), nil
+	} else if c.guest {
+		return nil, nil, await.Final(errors.New("it is there already and devstack did not make it, so it is left as it is; give yours another name"))
 	}
 	options.Force = true
 	after, err = resource.Apply(ctx, o.GetName(), o, options)

@@ -25,6 +25,9 @@ const FieldManager = "devstack"
 // A port that leads to a booting node accepts connections and then says nothing.
 const readyzTimeout = 3 * time.Second
 
+// Requests a second.
+const guestRate = 50
+
 // Client talks to one API server: a cluster's, or one workspace of a kcp.
 type Client struct {
 	kubernetes.Interface
@@ -37,11 +40,22 @@ type Client struct {
 	mapper    *restmapper.DeferredDiscoveryRESTMapper
 	// In a workspace nothing runs pods, whatever its kinds are called.
 	inWorkspace bool
+	// A guest changes no object that devstack did not make.
+	guest bool
 }
 
 // NewClient returns a client without contacting the server. It goes by the context's name and never by the current
 // one: tools add other clusters to whichever file KUBECONFIG names, and switch to them.
 func NewClient(kubeconfig []byte, contextName string) (*Client, error) {
+	return fromKubeconfig(kubeconfig, contextName, false)
+}
+
+// NewGuest is NewClient for a cluster that is somebody else's.
+func NewGuest(kubeconfig []byte, contextName string) (*Client, error) {
+	return fromKubeconfig(kubeconfig, contextName, true)
+}
+
+func fromKubeconfig(kubeconfig []byte, contextName string, guest bool) (*Client, error) {
 	file, err := clientcmd.Load(kubeconfig)
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
@@ -51,9 +65,16 @@ func NewClient(kubeconfig []byte, contextName string) (*Client, error) {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
 	config.QPS = -1 // the server is ours, and has its own limits
+	if guest {
+		config.QPS, config.Burst = guestRate, 2*guestRate
+	}
 	config.UserAgent = FieldManager
 	config.WarningHandler = rest.NoWarnings{}
-	return newClient(config, false)
+	client, err := newClient(config, false)
+	if err == nil {
+		client.guest = guest
+	}
+	return client, err
 }
 
 // Workspace returns a client for a workspace of the kcp that c talks to.
@@ -81,7 +102,7 @@ func newClient(config *rest.Config, inWorkspace bool) (*Client, error) {
 		return nil, err
 	}
 	kinds := memory.NewMemCacheClient(typed.Discovery())
-	return &Client{typed, untyped, config, transport, names, kinds, restmapper.NewDeferredDiscoveryRESTMapper(kinds), inWorkspace}, nil
+	return &Client{typed, untyped, config, transport, names, kinds, restmapper.NewDeferredDiscoveryRESTMapper(kinds), inWorkspace, false}, nil
 }
 
 // Config returns how to reach the server, for libraries that make their own clients.

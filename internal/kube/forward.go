@@ -20,9 +20,10 @@ const (
 )
 
 // DialPod opens one TCP connection to a pod's port through the API server, because on Docker Desktop the host cannot
-// reach a pod's address. It opens no port on the host, and is closed when ctx ends.
-func (c *Client) DialPod(ctx context.Context, pod corev1.Pod, port int) (io.ReadWriter, error) {
-	var stream io.ReadWriter
+// reach a pod's address. It opens no port on the host, and is closed when ctx ends. Close ends
+// only the writing.
+func (c *Client) DialPod(ctx context.Context, pod corev1.Pod, port int) (io.ReadWriteCloser, error) {
+	var stream io.ReadWriteCloser
 	// Opening a stream on a connection that has just been closed blocks for 30 s.
 	err := await.Uncancellable(ctx, func() (err error) {
 		stream, err = c.forward(ctx, pod, port)
@@ -46,7 +47,7 @@ func (c *Client) PodHTTP(pod corev1.Pod, port int32) (client *http.Client, baseU
 	}}, request.URL().String()
 }
 
-func (c *Client) forward(ctx context.Context, pod corev1.Pod, port int) (io.ReadWriter, error) {
+func (c *Client) forward(ctx context.Context, pod corev1.Pod, port int) (io.ReadWriteCloser, error) {
 	transport, upgrader, err := spdy.RoundTripperFor(c.config)
 	if err != nil {
 		return nil, err
@@ -63,7 +64,7 @@ func (c *Client) forward(ctx context.Context, pod corev1.Pod, port int) (io.Read
 	context.AfterFunc(ctx, func() { _ = connection.Close() })
 
 	// The protocol wants a stream for errors beside the one for data.
-	var stream io.ReadWriter
+	var stream io.ReadWriteCloser
 	for _, streamType := range []string{corev1.StreamTypeError, corev1.StreamTypeData} {
 		headers := http.Header{}
 		headers.Set(corev1.StreamType, streamType)
@@ -71,6 +72,13 @@ func (c *Client) forward(ctx context.Context, pod corev1.Pod, port int) (io.Read
 		headers.Set(corev1.PortForwardRequestIDHeader, "0")
 		if stream, err = connection.CreateStream(headers); err != nil {
 			return nil, err
+		}
+		if streamType == corev1.StreamTypeError {
+			go func(complaints io.Reader) {
+				if count, _ := io.Copy(io.Discard, complaints); count > 0 {
+					_ = connection.Close()
+				}
+			}(stream)
 		}
 	}
 	return stream, nil

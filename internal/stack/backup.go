@@ -45,7 +45,7 @@ type backupNote struct {
 
 // backUp also follows a failure. Of its own it only warns, since the stack works without.
 func (r *Running) backUp(ctx context.Context) {
-	if errors.Is(ctx.Err(), context.Canceled) {
+	if r.rec.Guest != nil || errors.Is(ctx.Err(), context.Canceled) {
 		return
 	}
 	if ctx.Err() != nil {

@@ -119,6 +119,9 @@ func (r *Running) allChecks() []check {
 func (r *Running) ownChecks() []check {
 	p := r.rec.Given.Profile
 	values := placeholder.Values{Replicas: p.Replicas(), Env: r.env(r.rec)}
+	if r.rec.Guest != nil && len(p.Checks) > 0 {
+		_ = r.writeKCPFiles() // with this process's port; a check that needs the file says what is wrong with it
+	}
 	var checks []check
 	for _, name := range slices.Sorted(maps.Keys(p.Checks)) {
 		own := workload.Check{Spec: p.Checks[name], Values: values, DNS: r.dns, Ports: r.ports()}

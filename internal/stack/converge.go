@@ -113,7 +113,7 @@ func (p *pass) layGround(ctx context.Context) error {
 		return fmt.Errorf("the cluster is not ready: %w", err)
 	}
 	return await.All(ctx, func(ctx context.Context) error {
-		if p.etcd.Config.Enabled {
+		if p.etcd.Config.Enabled && p.rec.Guest == nil {
 			p.guardEtcdPort(ctx)
 		}
 		return nil

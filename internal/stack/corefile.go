@@ -22,6 +22,9 @@ type corefileRecord struct {
 // vetCorefile has CoreDNS try text that it has not run with yet, before any of its pods gets that. The profile's is
 // refused if it fails. Edits by hand are kept if they work, and are otherwise put aside.
 func (r *Running) vetCorefile(ctx context.Context, in intent) error {
+	if r.rec.Guest != nil {
+		return r.vetSharedCorefile(ctx)
+	}
 	live, err := r.dns.Corefile(ctx)
 	if err != nil {
 		return err
@@ -84,6 +87,13 @@ func (r *Running) noteCorefile(ctx context.Context, working bool) error {
 
 // checkCorefile is for status. CoreDNS takes an edit up to two minutes later, or fails at its next restart.
 func (r *Running) checkCorefile(ctx context.Context) error {
+	if r.rec.Guest != nil {
+		// The rest is its owners' to edit.
+		if outdated, err := r.dns.Outdated(ctx, ""); err != nil || !outdated {
+			return err
+		}
+		return errors.New("devstack's part of the Corefile has been edited; up writes it again")
+	}
 	live, err := r.dns.Corefile(ctx)
 	if last := r.rec.Corefile.Last; err == nil && last != "" && last != component.Digest(live) {
 		return errors.New("the Corefile has been edited; up writes devstack's part again, and keeps the rest if CoreDNS accepts it")

@@ -17,7 +17,7 @@ import (
 )
 
 // create makes a new cluster in place of the one that is there, if any, and returns its record.
-func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*record, error) {
+func (s Stack) create(ctx context.Context, request UpRequest, in *intent) (*record, error) {
 	p, previous, old := in.given.Profile, in.previous, in.cluster
 	rec := &record{
 		ID:        strings.ToLower(rand.Text()),
@@ -39,11 +39,11 @@ func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*recor
 	if _, err := s.freePorts(ctx, p, previous, old); err != nil {
 		return nil, err
 	}
-	if err := s.preflight(ctx, in); err != nil {
+	if err := s.preflight(ctx, *in); err != nil {
 		return nil, err
 	}
 
-	pull := func(ctx context.Context) error { return s.pullAhead(ctx, in) }
+	pull := func(ctx context.Context) error { return s.pullAhead(ctx, *in) }
 	if len(old.Nodes) > 0 {
 		// An image that cannot be had must not cost the user the cluster that is there.
 		if err := pull(ctx); err != nil {
@@ -51,17 +51,17 @@ func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*recor
 		}
 		pull = func(context.Context) error { return nil }
 	}
-	booted := make(chan kind.Cluster, 1)
+	started := make(chan kind.Cluster, 1)
 	err := await.All(ctx, func(ctx context.Context) error {
 		if err := pull(ctx); err != nil {
 			return err
 		}
-		if cluster, ahead := <-booted; ahead {
-			s.loadAhead(ctx, cluster, in)
+		if cluster, ahead := <-started; ahead {
+			in.loaded = s.loadAhead(ctx, cluster, *in)
 		}
 		return nil
 	}, func(ctx context.Context) error {
-		defer close(booted)
+		defer close(started)
 		image, err := s.engine.Pull(ctx, rec.Cluster.Image)
 		if err != nil {
 			return err
@@ -69,7 +69,7 @@ func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*recor
 		if err := s.claim(ctx, rec, previous, old); err != nil {
 			return err
 		}
-		return s.createCluster(ctx, rec, image, func(cluster kind.Cluster) { booted <- cluster })
+		return s.createCluster(ctx, rec, image, func(cluster kind.Cluster) { started <- cluster })
 	})
 	return rec, err
 }
@@ -143,7 +143,7 @@ func (s Stack) claim(ctx context.Context, rec, previous *record, old kind.Cluste
 	if rec.Cluster.Ports, err = s.freePorts(ctx, rec.Given.Profile, previous, old); err != nil {
 		return err
 	}
-	rec.Exposed, _ = rec.Cluster.Ports.assign(rec.Given.Profile, nil)
+	rec.assignPorts()
 	return s.save(rec)
 }
 
@@ -162,10 +162,10 @@ func (s Stack) spec(rec *record) kind.Spec {
 }
 
 // createCluster is given the name under which the engine has the node image.
-func (s Stack) createCluster(ctx context.Context, rec *record, image string, booted func(kind.Cluster)) error {
+func (s Stack) createCluster(ctx context.Context, rec *record, image string, started func(kind.Cluster)) error {
 	spec := s.spec(rec)
 	spec.Image = image
-	s.tune(&spec, rec, booted)
+	s.tune(&spec, rec, started)
 	var log string
 	err := progress.Step(s.report, "Create cluster "+s.name, func() (err error) {
 		log, err = s.engine.Create(ctx, spec, s.dir.Path(kubeconfigFile))

@@ -18,6 +18,13 @@ func (s Stack) Down(ctx context.Context) (existed bool, err error) {
 }
 
 func (s Stack) down(ctx context.Context) (existed bool, err error) {
+	defer s.home.Sweep()
+	if rec := s.guestRecord(); rec != nil {
+		if err := s.leave(ctx, rec); err != nil {
+			return true, err
+		}
+		return true, s.dir.Remove()
+	}
 	cluster, err := s.engine.Find(ctx, s.name)
 	if err != nil {
 		return false, err
@@ -26,11 +33,7 @@ func (s Stack) down(ctx context.Context) (existed bool, err error) {
 		s.report.Notef("The kind cluster named %s was not made by devstack, and is left alone", s.name)
 	}
 	existed = cluster.StackID != "" || !isGone(string(s.dir))
-	if err := s.remove(ctx, cluster); err != nil {
-		return existed, err
-	}
-	s.home.Sweep()
-	return existed, nil
+	return existed, s.remove(ctx, cluster)
 }
 
 // remove takes the files last, so that it can be run again after an interruption.

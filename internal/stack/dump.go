@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"devstack/internal/component"
 	"devstack/internal/doctor"
 	"devstack/internal/kind"
 	"devstack/internal/progress"
@@ -50,21 +51,23 @@ func (s Stack) Dump(ctx context.Context, folder, versions string) (cause string,
 		return "", Refusal{err}
 	}
 	rec, _ := s.record() // the status says what is wrong with it
-	cluster, err := s.engine.Find(ctx, s.name)
-	status := Status{Name: s.name, State: "unknown"}
-	if err == nil {
-		status, err = s.status(ctx, cluster)
-	}
+	guest := rec != nil && rec.Guest != nil
+	status, err := s.Status(ctx)
 	if err != nil {
-		status.Message = err.Error()
+		status = Status{Name: s.name, State: "unknown", Message: err.Error()}
 	}
-	findings, _ := s.Doctor(ctx, UpRequest{LookupEnv: os.LookupEnv}) // with no profile named it cannot be refused
+	var cluster kind.Cluster
+	var findings []doctor.Finding
+	if !guest {
+		cluster, _ = s.engine.Find(ctx, s.name)                         // the status has the reason
+		findings, _ = s.Doctor(ctx, UpRequest{LookupEnv: os.LookupEnv}) // with no profile named it cannot be refused
+	}
 	failure, _ := os.ReadFile(s.dir.Path(failureFile))
 
 	// Another tool's cluster, or another home's, is not this user's to pass on.
 	own := rec != nil && cluster.StackID == rec.ID
 	var running *Running
-	if own && cluster.ControlPlaneRuns() && rec.Phase.hasCluster() {
+	if guest || own && cluster.ControlPlaneRuns() && rec.Phase.hasCluster() {
 		running, _ = s.connect(rec) // the status has the reason
 	}
 	_ = progress.Step(s.report, "Collect "+s.name, func() error {
@@ -109,7 +112,16 @@ func (d *dump) collect(ctx context.Context, rec *record, cluster kind.Cluster, o
 		part("containers.txt", func(context.Context) (string, error) { return describeContainers(rec, cluster), nil })
 		part("kind", func(ctx context.Context) (string, error) { return "", d.kindLogs(ctx, cluster) })
 	}
-	if r != nil {
+	if r != nil && rec.Guest != nil {
+		// Other people's pods and events are not this user's to pass on.
+		for _, name := range slices.DeleteFunc(r.partNames(), func(name string) bool { return name == component.DNSName }) {
+			part("logs/"+name+".log", func(ctx context.Context) (string, error) {
+				var log strings.Builder
+				err := r.Logs(ctx, name, false, &log)
+				return log.String(), err
+			})
+		}
+	} else if r != nil {
 		part("nodes.txt", r.kube.DescribeNodes)
 		part("events.txt", r.kube.DescribeEvents)
 		part("Corefile", r.dns.Corefile)

@@ -1,6 +1,8 @@
 package stack
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"devstack/internal/component"
@@ -16,7 +18,21 @@ func (s Stack) Env() (Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.env(rec), nil
+	if rec.Guest != nil {
+		s.report.Warnf("%s", forwardedOnly)
+	}
+	return s.lastingEnv(rec), nil
+}
+
+const forwardedOnly = "in an existing cluster the addresses for the host exist only within `devstack exec` and `devstack run`, by port-forward, with DNS over TCP alone"
+
+// lastingEnv leaves out what would end with this process.
+func (s Stack) lastingEnv(rec *record) Env {
+	env := s.env(rec)
+	maps.DeleteFunc(env, func(name, _ string) bool {
+		return rec.Guest != nil && !slices.Contains([]string{profile.NameVariable, profile.KubeconfigVariable, profile.EtcdClusterIPVariable}, name)
+	})
+	return env
 }
 
 func (s Stack) env(rec *record) Env {

@@ -53,7 +53,9 @@ func (s Stack) imageLoader(fingerprint func(ctx context.Context, image string) (
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			loaded[image.Name] = value
+			if err == nil {
+				loaded[image.Name] = value
+			}
 			return err
 		})
 	}
@@ -113,6 +115,9 @@ func (s Stack) Images(ctx context.Context, request UpRequest) ([]Image, error) {
 		users[kcp.Image] = append(users[kcp.Image], component.KCPName)
 	}
 	images := []Image{{Name: rec.Cluster.Image, UsedBy: []string{"nodes"}}}
+	if rec.Guest != nil {
+		images[0] = Image{Name: rec.Cluster.EtcdImage, UsedBy: []string{component.EtcdName}}
+	}
 	for _, name := range slices.Sorted(maps.Keys(users)) {
 		images = append(images, Image{name, slices.Sorted(slices.Values(users[name])), optional[name]})
 	}
@@ -125,6 +130,9 @@ func (s Stack) LoadImages(ctx context.Context, names []string) error {
 		if err := profile.CheckImage(name); err != nil {
 			return Refusal{err}
 		}
+	}
+	if err := s.refuseGuest("loading an image", "push it to a registry that the nodes can pull from"); err != nil {
+		return err
 	}
 	if _, err := s.Open(ctx); err != nil {
 		return err

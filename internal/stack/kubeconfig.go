@@ -24,6 +24,8 @@ func (s Stack) contextName(kcp bool) string {
 type KubeconfigRequest struct {
 	KCP             bool
 	User, Workspace string
+	// ForwardedPort is kcp's in the exec or run that this process is in, for a stack in an existing cluster.
+	ForwardedPort int
 }
 
 // Kubeconfig returns one for the host, and the name of its context.
@@ -32,11 +34,15 @@ func (s Stack) Kubeconfig(request KubeconfigRequest) (content []byte, contextNam
 	switch {
 	case err != nil:
 		return nil, "", err
-	case request == KubeconfigRequest{}:
+	case !request.KCP && request.User+request.Workspace == "":
 		content, err = s.readFile(kubeconfigFile)
 		return content, s.contextName(false), err
 	case !rec.Given.Profile.KCP.Enabled:
 		return nil, "", refuse("stack %s has no kcp; %s adds it", s.name, s.command("up --set kcp.enabled=true"))
+	case rec.Guest != nil && request.ForwardedPort == 0:
+		return nil, "", refuse("%s; ask for kcp's kubeconfig there", forwardedOnly)
+	case rec.Guest != nil:
+		rec.Cluster.Ports.KCP.Host = request.ForwardedPort
 	}
 
 	kcp := s.assemble(rec, nil).kcp
@@ -65,6 +71,9 @@ func (s Stack) Kubeconfig(request KubeconfigRequest) (content []byte, contextNam
 // MergeKubeconfig adds a context to the user's own kubeconfig, from which down removes it. kubeconfigVariable is the
 // value of KUBECONFIG, where a stack's own file does not count as the user's.
 func (s Stack) MergeKubeconfig(ctx context.Context, request KubeconfigRequest, kubeconfigVariable string) (merged kubeconfig.Merged, err error) {
+	if err := s.refuseGuest("--merge", "your kubeconfig has that context already"); err != nil {
+		return merged, err
+	}
 	unlock, err := s.lockAndRecover(ctx)
 	if err != nil {
 		return merged, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"devstack/internal/component"
 	"devstack/internal/kind"
@@ -32,10 +33,27 @@ func (p *Plan) add(action kube.Change, what any) {
 	p.Steps = append(p.Steps, Step{string(action), fmt.Sprint(what)})
 }
 
+// String has a line for each step, with the actions in a column.
+func (p Plan) String() string {
+	var lines []string
+	width := 0
+	for _, step := range p.Steps {
+		width = max(width, len(step.Action))
+	}
+	for _, step := range p.Steps {
+		lines = append(lines, fmt.Sprintf("  %-*s  %s", width, step.Action, step.What))
+	}
+	return strings.Join(lines, "\n")
+}
+
 // Plan says what Up would do, or why it would refuse, and changes nothing.
 func (s Stack) Plan(ctx context.Context, request UpRequest) (Plan, error) {
 	if err := s.Recover(ctx); err != nil {
 		return Plan{}, err
+	}
+	if s.wantsGuest(request) {
+		_, plan, err := s.considerGuest(ctx, request)
+		return s.masked(plan), err
 	}
 	in, err := s.consider(ctx, request)
 	if err != nil {
@@ -50,10 +68,14 @@ func (s Stack) Plan(ctx context.Context, request UpRequest) (Plan, error) {
 	default:
 		err = s.planChanges(ctx, in, &plan)
 	}
+	return s.masked(plan), err
+}
+
+func (s Stack) masked(plan Plan) Plan {
 	for i := range plan.Steps {
 		plan.Steps[i].What = s.mask.Hide(plan.Steps[i].What)
 	}
-	return plan, err
+	return plan
 }
 
 func (s Stack) planNewCluster(ctx context.Context, in intent, plan *Plan) error {
@@ -98,7 +120,7 @@ func (s Stack) planNewCluster(ctx context.Context, in intent, plan *Plan) error 
 func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 	rec, before, p := *in.previous, in.previous.Given.Profile, in.given.Profile
 	rec.Given = in.given
-	rec.Exposed, _ = rec.Cluster.Ports.assign(p, rec.Exposed)
+	rec.assignPorts()
 	keys, err := s.adoptKCP(&rec, in)
 	if err != nil {
 		return err
@@ -109,6 +131,11 @@ func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 	}
 	if err := r.checkEtcdAddress(ctx); err != nil {
 		return err
+	}
+	if rec.Guest != nil {
+		if err := r.checkNothingIsTakenOver(ctx, in); err != nil {
+			return err
+		}
 	}
 	if err := r.planImages(ctx, in, plan); err != nil {
 		return err
@@ -127,6 +154,9 @@ func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 		return err
 	} else if outdated {
 		plan.add(kube.Update, "the zones in CoreDNS's Corefile")
+		if rec.Guest != nil {
+			plan.add("restart", "CoreDNS, by a rollout, once a pod of its own has tried that Corefile")
+		}
 	}
 	if err := r.planSeeds(ctx, before, in, plan); err != nil {
 		return err
@@ -188,6 +218,9 @@ func (p place) planUpdates(ctx context.Context, objects []kube.Object, wanted []
 
 // planImages also declares the workloads, with the images as they would be loaded.
 func (r *Running) planImages(ctx context.Context, in intent, plan *Plan) error {
+	if r.rec.Guest != nil {
+		return r.declare(ctx, in.set, r.imageLoader(func(context.Context, string) (string, error) { return "", nil }))
+	}
 	states := map[string]kind.ImageState{}
 	for _, image := range neededImages(in.given.Profile, in.set) {
 		state, err := r.engine.Inspect(ctx, in.cluster, image.Name)

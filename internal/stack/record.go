@@ -55,6 +55,8 @@ type record struct {
 	// Given is what the stack was last given, resolved.
 	Given   profile.Loaded `json:"given"`
 	Cluster clusterRecord  `json:"cluster"`
+	// Guest is nil for a stack with a kind cluster of its own.
+	Guest *guestRecord `json:"guest,omitempty"`
 	// Inventory is every object and release that devstack may have made, in order.
 	Inventory []kube.Ref `json:"inventory"`
 	// Exposed has the spare ports that are in use, by variable.

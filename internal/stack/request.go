@@ -29,8 +29,10 @@ type UpRequest struct {
 	NodeImage, KCPImage string
 	// Recreate allows deleting the cluster for a new one.
 	Recreate bool
-	// Yes allows dropping profile files that the stack was made from.
+	// Yes allows dropping profile files that the stack was made from, and changing a cluster that is somebody else's.
 	Yes bool
+	// Context names one in the user's kubeconfig, in whose cluster the stack is a guest.
+	Context string
 	// Run is the mark of the run that this up is part of.
 	Run string
 }

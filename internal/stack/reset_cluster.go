@@ -25,6 +25,9 @@ type clusterReset struct {
 }
 
 func (s Stack) resetCluster(ctx context.Context, request ResetRequest) (ResetResult, error) {
+	if err := s.refuseGuest("--cluster", "a plain reset wipes the stack's own data"); err != nil {
+		return ResetResult{}, err
+	}
 	c, err := s.surveyCluster(ctx)
 	if err != nil {
 		return ResetResult{}, err

@@ -77,20 +77,3 @@ func (s Stack) TakeTurn(ctx context.Context, depth int) (end func(), err error) 
 		s.report.Notef("Waiting for a turn on stack %s: %s", s.name, holder)
 	})
 }
-
-// Access is a stack's variables, for a command that runs until Close.
-type Access struct {
-	Env Env
-	// Forwarded means that the addresses lead through this process.
-	Forwarded bool
-	Close     func()
-}
-
-// Access fails unless the stack runs.
-func (s Stack) Access(ctx context.Context) (Access, error) {
-	r, err := s.Open(ctx)
-	if err != nil {
-		return Access{}, err
-	}
-	return Access{Env: r.env(r.rec), Close: func() {}}, nil
-}

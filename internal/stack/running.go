@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -64,6 +65,9 @@ type Running struct {
 
 // Open returns the stack if it runs. It asks the engine first: a stopped stack's ports may be somebody else's by now.
 func (s Stack) Open(ctx context.Context) (*Running, error) {
+	if rec := s.guestRecord(); rec != nil {
+		return s.openGuest(ctx, rec)
+	}
 	rec, cluster, err := s.find(ctx)
 	if err != nil {
 		return nil, err
@@ -103,14 +107,31 @@ func (s Stack) connect(rec *record) (*Running, error) {
 	return s.connectWith(rec, keys)
 }
 
+func (s Stack) client(rec *record) (client *kube.Client, err error) {
+	if rec.Guest != nil && rec.Guest.kubeconfig != nil {
+		return kube.NewGuest(rec.Guest.kubeconfig, rec.Guest.Context)
+	}
+	connect, contextName, mend := kube.NewClient, s.contextName(false), "up"
+	if rec.Guest != nil {
+		connect, contextName, mend = kube.NewGuest, rec.Guest.Context, "up --context "+rec.Guest.Context
+	}
+	kubeconfig, err := os.ReadFile(s.dir.Path(kubeconfigFile))
+	if err == nil {
+		client, err = connect(kubeconfig, contextName)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; %s writes it again", err, s.command(mend))
+	}
+	return client, nil
+}
+
 func (s Stack) connectWith(rec *record, keys component.KCPKeys) (*Running, error) {
-	kubeconfig, err := s.readFile(kubeconfigFile)
+	client, err := s.client(rec)
+	if err == nil && rec.Guest != nil {
+		err = s.forward(rec, client)
+	}
 	if err != nil {
 		return nil, err
-	}
-	client, err := kube.NewClient(kubeconfig, s.contextName(false))
-	if err != nil {
-		return nil, fmt.Errorf("%w; %s writes it again", err, s.command("up"))
 	}
 	r := s.assemble(rec, client)
 	if r.kcp.Keys = keys; r.kcp.Config.Enabled {
@@ -141,19 +162,30 @@ func (s Stack) assemble(rec *record, client *kube.Client) *Running {
 	p, ports := rec.Given.Profile, rec.Cluster.Ports
 	r := &Running{Stack: s, rec: rec, kube: client, needs: p.Needs(), workspaces: map[string]*workload.Workspace{}}
 	r.cluster = component.Cluster{Kube: client, Nodes: kind.NodeNames(s.name, rec.Cluster.Workers), HasWorkloads: len(p.Workloads) > 0}
+	if rec.Guest != nil {
+		r.cluster.Nodes, r.cluster.Shared, ports.DNS.Forwarded = nil, true, true
+	}
 	r.etcd = component.Etcd{Kube: client, Config: p.Etcd, Port: ports.Etcd, DualStack: rec.Cluster.ServiceSubnet.DualStack(), Image: rec.Cluster.EtcdImage, Hasty: rec.Cluster.Tuned, Report: s.report}
+	for _, name := range p.WorkloadNames() {
+		if w := p.Workloads[name]; w.Workspace == "" && slices.Contains(r.needs[name], component.EtcdName) && !slices.Contains(r.etcd.ClientNamespaces, w.Namespace) {
+			r.etcd.ClientNamespaces = append(r.etcd.ClientNamespaces, w.Namespace)
+		}
+	}
 	r.dns = component.DNS{Kube: client, Config: p.DNS, Etcd: r.etcd, Port: ports.DNS,
 		ClusterIP: p.Cluster.ServiceSubnet.DNSAddress(), Seeds: r.seeds, KCPAlias: rec.KCP.Reach.Name, Replicas: 2}
 	if rec.Cluster.Tuned {
 		r.dns.Replicas = 1
 	}
-	r.kcp = &component.KCP{Kube: client, Config: p.KCP, Port: ports.KCP, Reach: rec.KCP.Reach, Swapped: rec.KCP.Swapped}
+	r.kcp = &component.KCP{Kube: client, Config: p.KCP, Port: ports.KCP, Reach: rec.KCP.Reach, Swapped: rec.KCP.Swapped, Hasty: rec.Cluster.Tuned}
 	r.kcp.SaveSwapped = func(swapped bool) error { return r.update(func(rec *record) { rec.KCP.Swapped = swapped }) }
 	return r
 }
 
 func (r *Running) ports() workload.Ports {
 	return workload.Ports{Exposed: r.rec.Exposed, Unreachable: func(ctx context.Context, nodePorts []int) ([]int, error) {
+		if r.rec.Guest != nil {
+			return r.unanswered(ctx, nodePorts)
+		}
 		return r.engine.Unreachable(ctx, r.name, nodePorts)
 	}}
 }

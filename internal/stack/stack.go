@@ -24,6 +24,7 @@ type Host struct {
 	caller string
 	// chosenEngine is the user's for new stacks, if any.
 	chosenEngine string
+	mirror       registry.Mirror
 }
 
 // Settings are the user's about this machine.
@@ -42,7 +43,7 @@ func NewHost(settings Settings, caller string, report progress.Reporter, mask *s
 		}
 		return kind.Detect()
 	})
-	return Host{home: settings.Home, engine: engine, report: report, mask: mask, caller: caller, chosenEngine: settings.Engine}
+	return Host{home: settings.Home, engine: engine, report: report, mask: mask, caller: caller, chosenEngine: settings.Engine, mirror: settings.Mirror}
 }
 
 // Stack is one stack, which need not exist.

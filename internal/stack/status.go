@@ -39,6 +39,8 @@ type Status struct {
 	Nodes      []NodeStatus      `json:"nodes"`
 	Components []ComponentStatus `json:"components"`
 	Env        Env               `json:"env"`
+	// Context is that of the existing cluster in which the stack is, if it has none of its own.
+	Context string `json:"context,omitempty"`
 	// Zones are the DNS zones served from etcd.
 	Zones []string `json:"zones,omitempty"`
 }
@@ -68,6 +70,9 @@ type ComponentStatus struct {
 
 // Status looks at the stack and asks each component a question. It writes nothing and does not wait for other commands.
 func (s Stack) Status(ctx context.Context) (Status, error) {
+	if rec := s.guestRecord(); rec != nil {
+		return s.guestStatus(ctx, rec), nil
+	}
 	cluster, err := s.engine.Find(ctx, s.name)
 	if err != nil {
 		return Status{}, err
@@ -115,7 +120,7 @@ func (s Stack) status(ctx context.Context, cluster kind.Cluster) (Status, error)
 
 // checkedStatus is the status of a stack whose checks have just passed.
 func (r *Running) checkedStatus(ctx context.Context) Status {
-	status := Status{Name: r.name, State: Ready, Profiles: r.rec.Given.Input.Profiles, Env: r.env(r.rec), Zones: r.dns.Zones()}
+	status := Status{Name: r.name, State: Ready, Profiles: r.rec.Given.Input.Profiles, Env: r.lastingEnv(r.rec), Zones: r.dns.Zones()}
 	for _, name := range r.cluster.Nodes {
 		status.Nodes = append(status.Nodes, NodeStatus{Name: name, Ready: true})
 	}
@@ -135,6 +140,9 @@ func (r *Running) checkedStatus(ctx context.Context) Status {
 				c.FromPods = given.ServiceName(c.Name)
 			}
 		}
+		if r.rec.Guest != nil {
+			status.Context, c.FromHost, c.Variables = r.rec.Guest.Context, "", nil
+		}
 		status.Components = append(status.Components, c)
 	}
 	return status
@@ -144,7 +152,7 @@ func (r *Running) look(ctx context.Context, cluster kind.Cluster) Status {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	nodeErrs, partErrs := r.findFaults(ctx, cluster)
-	if !cluster.ControlPlaneRuns() {
+	if r.rec.Guest == nil && !cluster.ControlPlaneRuns() {
 		cancel() // its port may be somebody else's by now
 	}
 	status := r.checkedStatus(ctx)
@@ -159,7 +167,7 @@ func (r *Running) look(ctx context.Context, cluster kind.Cluster) Status {
 		}
 	}
 	switch {
-	case len(cluster.Stopped()) == len(cluster.Nodes):
+	case r.rec.Guest == nil && len(cluster.Stopped()) == len(cluster.Nodes):
 		status.State, status.Message = Stopped, r.command("up")+" resumes it"
 	case r.rec.Phase != installed:
 		r.markUnfinished(&status)
@@ -175,8 +183,28 @@ func (r *Running) markUnfinished(status *Status) {
 
 // findFaults returns an error or nil for each node and each component.
 func (r *Running) findFaults(ctx context.Context, cluster kind.Cluster) (nodeErrs, partErrs []error) {
+	var unreachable error
+	if r.rec.Guest == nil {
+		nodeErrs, unreachable = r.nodeFaults(ctx, cluster)
+	}
+	parts := r.parts()
+	partErrs = make([]error, len(parts))
+	var probes sync.WaitGroup
+	for i, p := range parts {
+		probes.Go(func() {
+			if partErrs[i] = unreachable; partErrs[i] == nil {
+				partErrs[i] = r.probe(ctx, p)
+			}
+		})
+	}
+	probes.Wait()
+	return nodeErrs, partErrs
+}
+
+// nodeFaults also says why the API server cannot be asked, if so.
+func (r *Running) nodeFaults(ctx context.Context, cluster kind.Cluster) (nodeErrs []error, unreachable error) {
 	var problems map[string]error
-	unreachable := errors.New("the control plane is not running")
+	unreachable = errors.New("the control plane is not running")
 	if cluster.ControlPlaneRuns() {
 		problems, unreachable = r.cluster.NodeProblems(ctx)
 	}
@@ -191,18 +219,7 @@ func (r *Running) findFaults(ctx context.Context, cluster kind.Cluster) (nodeErr
 		nodeErrs = append(nodeErrs, cmp.Or(stopped, unreachable, problems[name]))
 	}
 
-	parts := r.parts()
-	partErrs = make([]error, len(parts))
-	var probes sync.WaitGroup
-	for i, p := range parts {
-		probes.Go(func() {
-			if partErrs[i] = unreachable; partErrs[i] == nil {
-				partErrs[i] = r.probe(ctx, p)
-			}
-		})
-	}
-	probes.Wait()
-	return nodeErrs, partErrs
+	return nodeErrs, unreachable
 }
 
 func (r *Running) probe(ctx context.Context, p part) error {

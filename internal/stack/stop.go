@@ -9,6 +9,9 @@ import (
 
 // Stop shuts the stack's nodes down. Its data and its ports stay, for up to resume.
 func (s Stack) Stop(ctx context.Context) error {
+	if err := s.refuseGuest("stop", s.command("down")+" removes the stack"); err != nil {
+		return err
+	}
 	unlock, err := s.lockAndRecover(ctx)
 	if err != nil {
 		return err
@@ -18,6 +21,9 @@ func (s Stack) Stop(ctx context.Context) error {
 	rec, cluster, err := s.find(ctx)
 	if err != nil || cluster.Halted() {
 		return err
+	}
+	if rec.Cluster.InMemory {
+		return refuse("stack %s would not survive a stop, since its control plane's store is in memory (cluster.inMemory); %s removes it", s.name, s.command("down"))
 	}
 	rec.Stopping = true
 	if err := s.save(rec); err != nil {

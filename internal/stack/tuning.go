@@ -5,11 +5,9 @@ import (
 	"strings"
 	"sync"
 
-	"devstack/internal/await"
 	"devstack/internal/bootstrap"
 	"devstack/internal/component"
 	"devstack/internal/kind"
-	"devstack/internal/manifest"
 	"devstack/internal/pki"
 	"devstack/internal/profile"
 )
@@ -17,7 +15,7 @@ import (
 func wantsTuning(p profile.Profile) bool { return p.Cluster.Tuning == nil || *p.Cluster.Tuning }
 
 // tune adds to a new cluster's spec what makes it quick.
-func (s Stack) tune(spec *kind.Spec, rec *record, booted func(kind.Cluster)) {
+func (s Stack) tune(spec *kind.Spec, rec *record, started func(kind.Cluster)) {
 	if rec.Cluster.InMemory {
 		spec.Patches = append(spec.Patches, bootstrap.InMemory)
 	}
@@ -31,13 +29,15 @@ func (s Stack) tune(spec *kind.Spec, rec *record, booted func(kind.Cluster)) {
 	go key() //nolint:errcheck // while the nodes boot; the error stays for the next call
 	spec.Patches = append(spec.Patches, bootstrap.Patches()...)
 	spec.SetUp = func(ctx context.Context, cluster kind.Cluster) error {
-		booted(cluster)
 		go s.guardServices(ctx, rec)
 		return bootstrap.Bootstrap{
 			Engine: s.engine, Report: s.report, Connect: s.mendKubeconfig,
 			PodSubnet: rec.Given.Profile.Cluster.PodRanges().String(),
 			Whole:     strings.Contains(asJSON(spec.Extra), "skipPhases"),
-			SawEtcd:   func(image string) { rec.Cluster.EtcdImage = image },
+			Started: func(etcdImage string) {
+				rec.Cluster.EtcdImage = etcdImage
+				started(cluster)
+			},
 			ServiceAccountKey: func() (string, string, error) {
 				pair, err := key()
 				return pair[0], pair[1], err
@@ -58,11 +58,13 @@ func (s Stack) guardServices(ctx context.Context, rec *record) {
 }
 
 // loadAhead gets the profile's images into nodes that are being set up. What fails here fails again later, with its reason.
-func (s Stack) loadAhead(ctx context.Context, cluster kind.Cluster, in intent) {
-	_ = await.Limited(ctx, concurrentImages, neededImages(in.given.Profile, in.set), func(ctx context.Context, image manifest.Image) error {
-		if state, _ := s.engine.Inspect(ctx, cluster, image.Name); state.Fingerprint != "" {
-			_, _ = s.engine.Load(ctx, cluster, image.Name)
+// It returns their fingerprints.
+func (s Stack) loadAhead(ctx context.Context, cluster kind.Cluster, in intent) map[string]string {
+	loaded, _ := s.imageLoader(func(ctx context.Context, image string) (string, error) {
+		if !s.engine.Has(ctx, image) {
+			return "", nil
 		}
-		return nil
-	})
+		return s.engine.Put(ctx, cluster, image)
+	})(ctx, neededImages(in.given.Profile, in.set))
+	return loaded
 }

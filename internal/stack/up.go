@@ -20,6 +20,9 @@ func (s Stack) Up(ctx context.Context, request UpRequest) (status Status, err er
 	defer unlock()
 	defer func() { s.noteOutcome(ctx, err) }()
 
+	if s.wantsGuest(request) {
+		return s.upGuest(ctx, request)
+	}
 	in, err := s.consider(ctx, request)
 	if err != nil {
 		return Status{}, err
@@ -27,7 +30,7 @@ func (s Stack) Up(ctx context.Context, request UpRequest) (status Status, err er
 	rec := in.previous
 	in.run = s.runMark(request, in)
 	if !in.keep {
-		if rec, err = s.create(ctx, request, in); err != nil {
+		if rec, err = s.create(ctx, request, &in); err != nil {
 			return Status{}, err
 		}
 	}
@@ -36,7 +39,12 @@ func (s Stack) Up(ctx context.Context, request UpRequest) (status Status, err er
 			return Status{}, err
 		}
 	}
-	if in.cluster, err = s.resume(ctx, rec); err != nil {
+	if !in.keep && rec.Cluster.Tuned {
+		in.cluster, err = s.engine.Find(ctx, s.name) // its API server has just answered
+	} else {
+		in.cluster, err = s.resume(ctx, rec)
+	}
+	if err != nil {
 		return Status{}, err
 	}
 	running, err := s.adopt(ctx, *rec, in)
@@ -58,6 +66,8 @@ type intent struct {
 	cluster  kind.Cluster
 	// keep says that the cluster which is there stays.
 	keep bool
+	// loaded has the fingerprints of the images that went into the nodes while they were set up.
+	loaded map[string]string
 	// run is the mark for the record.
 	run string
 }
@@ -107,6 +117,9 @@ func (s Stack) admit(request UpRequest, given profile.Loaded, previous *record, 
 	if request.Recreate || !previous.Phase.hasCluster() {
 		return false, nil
 	}
+	if previous.Cluster.InMemory && cluster.RestartedSince(previous.Created) {
+		return false, refuse("the control plane of stack %s has stopped, and its store went with its memory (cluster.inMemory); add --recreate to replace the cluster", s.name)
+	}
 	for _, name := range kind.NodeNames(s.name, previous.Cluster.Workers) {
 		if !cluster.Has(name) {
 			return false, refuse("the container of node %s is gone, and kind cannot add one; add --recreate to replace the cluster", name)
@@ -126,9 +139,9 @@ func (s Stack) admit(request UpRequest, given profile.Loaded, previous *record, 
 func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, error) {
 	before, p := rec.Given.Profile, in.given.Profile
 	// An earlier devstack did not note it, and had deployed no workload before its baseline either.
-	rec.Untouched = rec.Untouched || rec.Phase == installing && rec.Corefile.Fresh == "" && isGone(s.dir.Path(baselineFile))
+	rec.Untouched = rec.Untouched || rec.Guest == nil && rec.Phase == installing && rec.Corefile.Fresh == "" && isGone(s.dir.Path(baselineFile))
 	rec.Given, rec.Run = in.given, in.run
-	rec.Exposed, _ = rec.Cluster.Ports.assign(p, rec.Exposed)
+	rec.assignPorts()
 	if asJSON(before) != asJSON(p) {
 		rec.Phase = installing
 	}
@@ -158,7 +171,14 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 	}
 	r.nodes, r.snapshot, rec.Images = in.cluster, in.set.Snapshot(), map[string]string{}
 	load := s.imageLoader(func(ctx context.Context, image string) (string, error) {
-		fingerprint, err := s.engine.Load(ctx, in.cluster, image)
+		if rec.Guest != nil {
+			return "", nil // its nodes pull for themselves
+		}
+		var err error
+		fingerprint := in.loaded[image]
+		if fingerprint == "" {
+			fingerprint, err = s.engine.Load(ctx, in.cluster, image)
+		}
 		r.saving.Lock()
 		defer r.saving.Unlock()
 		rec.Images[image] = fingerprint

@@ -37,15 +37,18 @@ func (w *Workload) Variables() []string { return slices.Sorted(maps.Keys(w.spec.
 func exposeRefs(spec profile.Workload, ports map[string][]component.Port) []kube.Ref {
 	var refs []kube.Ref
 	for _, variable := range slices.Sorted(maps.Keys(spec.Expose)) {
-		namespace, _ := spec.Expose[variable].ServiceIn(spec.Namespace)
 		for _, port := range ports[variable] {
-			refs = append(refs, kube.Ref{APIVersion: "v1", Kind: "Service", Namespace: namespace, Name: exposeName(port)})
+			refs = append(refs, ExposeRef(spec, variable, port))
 		}
 	}
 	return refs
 }
 
-func exposeName(port component.Port) string { return fmt.Sprint(exposePrefix, port.Node) }
+// ExposeRef names the Service that one of a variable's ports leads to.
+func ExposeRef(spec profile.Workload, variable string, port component.Port) kube.Ref {
+	namespace, _ := spec.Expose[variable].ServiceIn(spec.Namespace)
+	return kube.Ref{APIVersion: "v1", Kind: "Service", Namespace: namespace, Name: fmt.Sprint(exposePrefix, port.Node)}
+}
 
 // expose leaves the user's Services as they are, and gives each host port one of its own with the same pods.
 func (w *Workload) expose(ctx context.Context) error {
@@ -77,12 +80,12 @@ func (w *Workload) exposeObjects(ctx context.Context) ([]kube.Object, error) {
 			return nil, await.Final(fmt.Errorf("exposing %s: %w", variable, err))
 		}
 		for i, port := range w.ports.Exposed[variable] {
-			spec := coreac.ServiceSpec().WithType(corev1.ServiceTypeNodePort).WithSelector(target.Spec.Selector).
-				WithPorts(coreac.ServicePort().WithPort(int32(port.Node)).WithNodePort(int32(port.Node)).WithTargetPort(targetPort))
+			pods := target.Spec.Selector
 			if e.PerReplica {
-				spec.WithSelector(map[string]string{appsv1.StatefulSetPodNameLabel: fmt.Sprint(w.name, "-", i)})
+				pods = map[string]string{appsv1.StatefulSetPodNameLabel: fmt.Sprint(w.name, "-", i)}
 			}
-			services = append(services, coreac.Service(exposeName(port), namespace).
+			spec := port.Spec(pods, coreac.ServicePort().WithPort(int32(port.Node)).WithTargetPort(targetPort))
+			services = append(services, coreac.Service(ExposeRef(w.spec, variable, port).Name, namespace).
 				WithAnnotations(map[string]string{"devstack/variable": variable}).WithSpec(spec))
 		}
 	}

@@ -98,7 +98,7 @@ func (w *Workload) deployRelease(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	watched := kube.Workload{Objects: kube.Refs(bare(slices.Concat(w.declared.objects, w.declared.hooks)))}
+	watched := kube.Workload{Objects: w.declared.Refs()}
 	err = w.kube.Guard(ctx, watched, func(ctx context.Context) (err error) {
 		if current {
 			if err := w.kube.ClearOutdatedRuns(ctx, r.objects); err != nil {

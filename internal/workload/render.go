@@ -124,6 +124,9 @@ func (d *Declared) applied() []kube.Object {
 	return objects
 }
 
+// Refs names the workload's objects, with those that its chart and hooks render without a cluster.
+func (d *Declared) Refs() []kube.Ref { return kube.Refs(bare(slices.Concat(d.objects, d.hooks))) }
+
 // Images lists those that the workload needs, each once.
 func (d *Declared) Images() []manifest.Image {
 	images := d.imagesIn(bare(slices.Concat(d.objects, d.hooks)))

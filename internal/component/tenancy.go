@@ -1,0 +1,97 @@
+package component
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"devstack/internal/await"
+	"devstack/internal/kube"
+)
+
+// On devstack's namespace in a cluster that it did not make. The ID is empty once the stack has left.
+const (
+	stackAnnotation = "devstack/stack"
+	idAnnotation    = "devstack/stack-id"
+)
+
+// Tenancy is the one place for a stack in somebody else's cluster.
+type Tenancy struct {
+	Kube     *kube.Client
+	Name, ID string
+}
+
+// TakenError says who has the place.
+type TakenError struct{ error }
+
+// look returns nil if there is no namespace yet.
+func (t Tenancy) look(ctx context.Context) (*corev1.Namespace, error) {
+	namespace, err := t.Kube.CoreV1().Namespaces().Get(ctx, Namespace, metav1.GetOptions{})
+	if err != nil {
+		return nil, kube.IgnoreNotFound(err)
+	}
+	switch id, marked := namespace.Annotations[idAnnotation]; {
+	case marked && (id == "" || id == t.ID):
+		return namespace, nil
+	case marked:
+		name := namespace.Annotations[stackAnnotation]
+		err = fmt.Errorf("the cluster has had stack %s since %s, and takes only one; `devstack down --name %[1]s` removes that, where it was made",
+			name, namespace.CreationTimestamp.UTC().Format("2006-01-02 15:04 UTC"))
+	case namespace.Labels[kube.ManagedByLabel] == kube.FieldManager:
+		err = errors.New("the cluster is that of a stack which devstack made with kind, and takes only one; `devstack list` names it")
+	default:
+		err = fmt.Errorf("the cluster has a namespace %s that devstack did not make, and it takes nothing over; remove that, or use another cluster", Namespace)
+	}
+	return nil, TakenError{err}
+}
+
+// Held reports whether the stack has the place, and returns a TakenError if it cannot have it.
+func (t Tenancy) Held(ctx context.Context) (bool, error) {
+	namespace, err := t.look(ctx)
+	return namespace != nil && namespace.Annotations[idAnnotation] == t.ID, err
+}
+
+// Take fails for all but one of those that try at once.
+func (t Tenancy) Take(ctx context.Context) error {
+	namespaces := t.Kube.CoreV1().Namespaces()
+	return kube.Until(ctx, func() error {
+		namespace, err := t.look(ctx)
+		switch {
+		case err != nil:
+			return await.Final(err)
+		case namespace == nil:
+			_, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+				Name: Namespace, Labels: map[string]string{kube.ManagedByLabel: kube.FieldManager},
+				Annotations: map[string]string{stackAnnotation: t.Name, idAnnotation: t.ID},
+			}}, metav1.CreateOptions{FieldManager: kube.FieldManager})
+		case namespace.DeletionTimestamp != nil:
+			return fmt.Errorf("the namespace %s is being deleted", Namespace)
+		case namespace.Annotations[idAnnotation] != t.ID:
+			err = t.mark(ctx, namespace, t.ID)
+		}
+		if err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) {
+			return await.Final(err)
+		}
+		return err
+	}, kube.Named(namespaces, Namespace))
+}
+
+// Leave frees a place whose namespace has to stay for somebody's objects.
+func (t Tenancy) Leave(ctx context.Context) error {
+	namespace, err := t.look(ctx)
+	if namespace == nil {
+		return err
+	}
+	return t.mark(ctx, namespace, "")
+}
+
+func (t Tenancy) mark(ctx context.Context, namespace *corev1.Namespace, id string) error {
+	patch := fmt.Appendf(nil, `{"metadata": {"resourceVersion": %q, "annotations": {%q: %q, %q: %q}}}`, namespace.ResourceVersion, stackAnnotation, t.Name, idAnnotation, id)
+	_, err := t.Kube.CoreV1().Namespaces().Patch(ctx, Namespace, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	return err
+}

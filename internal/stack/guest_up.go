@@ -1,0 +1,185 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"devstack/internal/component"
+	"devstack/internal/kube"
+	"devstack/internal/kubeconfig"
+	"devstack/internal/profile"
+	"devstack/internal/progress"
+)
+
+// A cluster that takes longer to answer a first question is not there. A login in a browser may come in between.
+const contactTimeout = time.Minute
+
+const withoutDNS = "To go on without the stack's zones, add --set 'dns.zones=[]'; records and dns.corefile must go too"
+
+func (s Stack) wantsGuest(request UpRequest) bool {
+	return request.Context != "" || s.guestRecord() != nil
+}
+
+func (s Stack) upGuest(ctx context.Context, request UpRequest) (Status, error) {
+	in, plan, err := s.considerGuest(ctx, request)
+	if err != nil {
+		return Status{}, err
+	}
+	if len(plan.Steps) > 0 {
+		changes := fmt.Sprintf("In the cluster of context %s, up", in.previous.Guest.Context)
+		if !request.Yes {
+			return Status{}, refuse("that cluster is somebody else's, and nothing has been changed.\n%s would:\n%s\nAdd --yes to go ahead", changes, plan)
+		}
+		s.report.Notef("%s will:\n%s", changes, plan)
+	}
+	r, err := s.adopt(ctx, *in.previous, in)
+	if err != nil {
+		return Status{}, err
+	}
+	// The files first, so that down knows of whatever is made.
+	isNew := !s.Exists()
+	if err := s.dir.Write(kubeconfigFile, in.previous.Guest.kubeconfig); err != nil {
+		return Status{}, err
+	}
+	if isNew {
+		if err := s.save(r.rec); err != nil {
+			return Status{}, err
+		}
+	}
+	if err := r.tenancy().Take(ctx); errors.As(err, new(component.TakenError)) && isNew {
+		return Status{}, errors.Join(Refusal{err}, s.dir.Remove())
+	} else if err != nil {
+		return Status{}, err
+	}
+	if err := r.install(ctx, in.set, nil); err != nil {
+		return Status{}, err
+	}
+	if r.cluster.Nodes, err = r.cluster.ReadyNodes(ctx); err != nil {
+		return Status{}, err
+	}
+	return r.checkedStatus(ctx), nil
+}
+
+// considerGuest changes nothing. For a new stack the intent has a record with an empty profile.
+func (s Stack) considerGuest(ctx context.Context, request UpRequest) (in intent, plan Plan, err error) {
+	if in.previous, err = s.record(); err != nil {
+		return in, plan, err
+	}
+	switch {
+	case in.previous != nil && in.previous.Guest == nil:
+		return in, plan, refuse("stack %s has a kind cluster of its own; choose another --name for --context", s.name)
+	case request.Recreate:
+		return in, plan, refuse("--recreate would delete a cluster that is somebody else's; %s and another up start afresh", s.command("down"))
+	}
+	if in.declaration, err = s.resolve(ctx, request, in.previous); err != nil {
+		return in, plan, err
+	}
+	if in.run = s.runMark(request, in); in.previous == nil {
+		in.previous = &record{ID: strings.ToLower(rand.Text()), Phase: installing, Guest: &guestRecord{}}
+	} else if err := s.checkSameProject(in.previous, in.given); err != nil && !request.Yes {
+		return in, plan, err
+	}
+	if err := s.meetCluster(ctx, request, &in); err != nil {
+		return in, plan, err
+	}
+	if in.keep = true; in.given.Profile.KCP.Enabled {
+		in.reach = component.Reach{From: profile.FromCluster}
+	}
+	plan = Plan{Name: s.name, Steps: []Step{}}
+	return in, plan, s.planChanges(ctx, in, &plan)
+}
+
+// meetCluster fits the intent to what the cluster is, or refuses it.
+func (s Stack) meetCluster(ctx context.Context, request UpRequest, in *intent) (err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, contactTimeout, fmt.Errorf("no answer in %s", contactTimeout))
+	defer cancel()
+	rec, guest := in.previous, in.previous.Guest
+	if request.Context == "" {
+		guest.kubeconfig, err = s.readFile(kubeconfigFile)
+	} else if guest.kubeconfig, err = kubeconfig.Extract(request.Context); err != nil {
+		err = refuse("--context: %w", err)
+	}
+	if err != nil {
+		return err
+	}
+	before := guest.Context
+	guest.Context = cmp.Or(request.Context, guest.Context)
+	client, err := s.client(rec)
+	if err != nil {
+		return Refusal{err}
+	}
+	system, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("the cluster of context %s: %w\nSee that `kubectl --context %[1]s get namespace kube-system` works", guest.Context, err)
+	}
+	if guest.Cluster != "" && guest.Cluster != string(system.UID) {
+		return refuse("stack %s is in the cluster that context %s led to when it was made, and this is another; choose another --name, or run %s first", s.name, before, s.command("down"))
+	}
+	guest.Cluster = string(system.UID)
+	if _, err := (component.Tenancy{Kube: client, ID: rec.ID}).Held(ctx); errors.As(err, new(component.TakenError)) {
+		return Refusal{err}
+	} else if err != nil {
+		return err
+	}
+	return s.fitProfile(ctx, client, in)
+}
+
+func (s Stack) fitProfile(ctx context.Context, client *kube.Client, in *intent) error {
+	rec := in.previous
+	services, err := client.ServiceRange(ctx)
+	if err != nil {
+		return err
+	}
+	taken, err := client.ServiceAddresses(ctx)
+	if err != nil {
+		return err
+	}
+	ignored, err := in.given.AsGuest(services, rec.Given.Profile.Etcd.ClusterIP, taken)
+	if err != nil {
+		return Refusal{err}
+	}
+	if len(ignored) > 0 {
+		s.report.Warnf("in an existing cluster these are ignored: %s", strings.Join(ignored, ", "))
+	}
+	rec.Cluster.ServiceSubnet = in.given.Profile.Cluster.ServiceSubnet
+	// Once, since another image would be another pod.
+	if rec.Cluster.EtcdImage == "" {
+		image, err := component.ControlPlaneEtcdImage(ctx, client)
+		if rec.Cluster.EtcdImage = cmp.Or(image, s.mirror.Source(component.DefaultEtcdImage)); err != nil {
+			return err
+		}
+	}
+	dns := component.DNS{Kube: client, Config: in.given.Profile.DNS, Port: component.Port{Forwarded: true}}
+	reason, err := dns.Unshareable(ctx)
+	if err == nil && reason != "" {
+		return refuse("the cluster's DNS is managed for it: %s.\n%s", reason, withoutDNS)
+	}
+	return err
+}
+
+// vetSharedCorefile has a CoreDNS that serves nobody try every change first, since the whole cluster would feel a bad one.
+func (r *Running) vetSharedCorefile(ctx context.Context) error {
+	outdated, err := r.dns.Outdated(ctx, "")
+	if err != nil || !outdated {
+		return err
+	}
+	live, err := r.dns.Corefile(ctx)
+	if err != nil {
+		return err
+	}
+	next, err := r.dns.CorefileFrom(ctx, live)
+	if err == nil {
+		err = progress.Step(r.report, "Try the Corefile", func() error { return r.dns.Try(ctx, next) })
+	}
+	if _, rejected := errors.AsType[component.RejectedError](err); rejected {
+		return refuse("the cluster's Corefile with devstack's part: %w\nThe Corefile is as it was. %s", err, withoutDNS)
+	}
+	return err
+}
