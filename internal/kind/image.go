@@ -68,10 +68,12 @@ func (e Engine) engineImage(ctx context.Context, image string) (*held, error) {
 	return nil, nil
 }
 
-// Has reports whether the engine is known to have an image.
-func (e Engine) Has(ctx context.Context, image string) bool {
-	have, _ := e.engineImage(ctx, image)
-	return have != nil
+// Fingerprint is the one that Load would return, or empty unless the engine is known to have the image.
+func (e Engine) Fingerprint(ctx context.Context, image string) string {
+	if have, _ := e.engineImage(ctx, image); have != nil {
+		return have.fingerprint()
+	}
+	return ""
 }
 
 // namesFor lists the names under which the engine may have an image, in the order of preference.

@@ -116,11 +116,11 @@ func (e Engine) importImage(ctx context.Context, nodes []Node, heldAs, image str
 	if err != nil {
 		return err
 	}
-	snapshotter, err := e.snapshotter(ctx, nodes[0])
+	flags, err := e.importFlags(ctx, nodes[0])
 	if err != nil {
 		return err
 	}
-	args := []string{"ctr", "--namespace=k8s.io", "images", "import", "--snapshotter=" + snapshotter}
+	args := append([]string{"ctr", "--namespace=k8s.io", "images", "import"}, flags...)
 	if _, pinned := name.(reference.Digested); pinned || fullName(heldAs) != name.String() {
 		// An archive does not carry a name with a digest, nor the one that pods have for what Podman has built.
 		args = append(args, "--index-name="+name.String())
@@ -155,16 +155,16 @@ func (e Engine) importImage(ctx context.Context, nodes []Node, heldAs, image str
 	})...)
 }
 
-// snapshotter returns the one that the node's pods use, which depends on the engine's file system.
-func (e Engine) snapshotter(ctx context.Context, node Node) (string, error) {
+// importFlags name the snapshotter that the node's pods use, which depends on the engine's file system.
+func (e Engine) importFlags(ctx context.Context, node Node) ([]string, error) {
 	dump, err := e.output(ctx, "exec", node.id, "containerd", "config", "dump")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return snapshotterIn(dump)
+	return importFlagsFor(dump)
 }
 
-func snapshotterIn(containerdConfig []byte) (string, error) {
+func importFlagsFor(containerdConfig []byte) ([]string, error) {
 	type setting struct{ Snapshotter string }
 	var config struct {
 		Plugins struct {
@@ -173,10 +173,11 @@ func snapshotterIn(containerdConfig []byte) (string, error) {
 		}
 	}
 	if err := toml.Unmarshal(containerdConfig, &config); err != nil {
-		return "", fmt.Errorf("reading containerd's configuration: %w", err)
+		return nil, fmt.Errorf("reading containerd's configuration: %w", err)
 	}
 	if name := config.Plugins.Version2.Snapshotter; name != "" {
-		return name, nil
+		// From version 2 the daemon would do the import, which takes twice as long.
+		return []string{"--snapshotter=" + name, "--local"}, nil
 	}
-	return config.Plugins.Version1.Containerd.Snapshotter, nil
+	return []string{"--snapshotter=" + config.Plugins.Version1.Containerd.Snapshotter}, nil
 }

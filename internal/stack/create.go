@@ -17,7 +17,7 @@ import (
 )
 
 // create makes a new cluster in place of the one that is there, if any, and returns its record.
-func (s Stack) create(ctx context.Context, request UpRequest, in *intent) (*record, error) {
+func (s Stack) create(ctx context.Context, request UpRequest, in intent) (*record, error) {
 	p, previous, old := in.given.Profile, in.previous, in.cluster
 	rec := &record{
 		ID:        strings.ToLower(rand.Text()),
@@ -39,11 +39,11 @@ func (s Stack) create(ctx context.Context, request UpRequest, in *intent) (*reco
 	if _, err := s.freePorts(ctx, p, previous, old); err != nil {
 		return nil, err
 	}
-	if err := s.preflight(ctx, *in); err != nil {
+	if err := s.preflight(ctx, in); err != nil {
 		return nil, err
 	}
 
-	pull := func(ctx context.Context) error { return s.pullAhead(ctx, *in) }
+	pull := func(ctx context.Context) error { return s.pullAhead(ctx, in) }
 	if len(old.Nodes) > 0 {
 		// An image that cannot be had must not cost the user the cluster that is there.
 		if err := pull(ctx); err != nil {
@@ -56,8 +56,9 @@ func (s Stack) create(ctx context.Context, request UpRequest, in *intent) (*reco
 		if err := pull(ctx); err != nil {
 			return err
 		}
-		if cluster, ahead := <-started; ahead {
-			in.loaded = s.loadAhead(ctx, cluster, *in)
+		if cluster, ahead := <-started; ahead && p.KCP.OwnPod() {
+			// Its boot is the longest part of all. What fails here fails again later, with its reason.
+			_, _ = s.engine.Put(ctx, cluster, p.KCP.Image)
 		}
 		return nil
 	}, func(ctx context.Context) error {

@@ -61,6 +61,40 @@ func (s Stack) imageLoader(fingerprint func(ctx context.Context, image string) (
 	}
 }
 
+// loadImages gets the profile's into the nodes, and returns a loader for those that only a chart's installation shows.
+// In a new cluster it leaves the workloads' for later, when there is nothing else to do but wait for etcd and DNS.
+func (r *Running) loadImages(ctx context.Context, in intent) (workload.ImageLoader, error) {
+	p, canWait := in.given.Profile, !in.keep && r.rec.Cluster.Tuned
+	load := r.imageLoader(func(ctx context.Context, image string) (fingerprint string, err error) {
+		if r.rec.Guest != nil {
+			return "", nil // its nodes pull for themselves
+		}
+		if canWait && image != p.KCP.Image {
+			fingerprint = r.engine.Fingerprint(ctx, image)
+		}
+		waits := fingerprint != ""
+		if !waits {
+			fingerprint, err = r.engine.Load(ctx, in.cluster, image)
+		}
+		r.saving.Lock()
+		defer r.saving.Unlock()
+		if r.rec.Images[image] = fingerprint; waits {
+			r.unloaded = append(r.unloaded, image)
+		}
+		return fingerprint, err
+	})
+	_, err := load(ctx, neededImages(p, in.set))
+	canWait = false
+	return load, err
+}
+
+func (r *Running) loadTheRest(ctx context.Context) error {
+	return await.Limited(ctx, concurrentImages, r.unloaded, func(ctx context.Context, image string) error {
+		_, err := r.engine.Put(ctx, r.nodes, image)
+		return err
+	})
+}
+
 // neededImages are those of a profile, beside the node's.
 func neededImages(p profile.Profile, set workload.Set) []manifest.Image {
 	images := slices.DeleteFunc(set.Images(), func(image manifest.Image) bool { return profile.CheckImage(image.Name) != nil })

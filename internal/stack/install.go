@@ -43,7 +43,7 @@ func (r *Running) install(ctx context.Context, set workload.Set, wipe []string) 
 }
 
 func (r *Running) prepareCluster(ctx context.Context, set workload.Set, wanted []kube.Ref, pruneWorkspaces func() error) error {
-	if err := r.keepBaseline(ctx); err != nil {
+	if err := await.All(ctx, r.keepBaseline, r.loadTheRest); err != nil {
 		return err
 	}
 	// While the agents that have left with them still run, and can remove their finalizers.

@@ -57,6 +57,8 @@ type Running struct {
 	// stored and snapshot are what an installation keeps of etcd's seeds and of the workloads.
 	stored   storedSeeds
 	snapshot workload.Snapshot
+	// unloaded are the images that are yet to go into the nodes.
+	unloaded []string
 	// freshUntil is set if an earlier up made the cluster, which somebody may have used since.
 	freshUntil time.Time
 	// earlier has the objects of the workloads as they were before this up.

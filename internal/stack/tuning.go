@@ -56,15 +56,3 @@ func (s Stack) guardServices(ctx context.Context, rec *record) {
 		s.report.Debugf("%v", err)
 	}
 }
-
-// loadAhead gets the profile's images into nodes that are being set up. What fails here fails again later, with its reason.
-// It returns their fingerprints.
-func (s Stack) loadAhead(ctx context.Context, cluster kind.Cluster, in intent) map[string]string {
-	loaded, _ := s.imageLoader(func(ctx context.Context, image string) (string, error) {
-		if !s.engine.Has(ctx, image) {
-			return "", nil
-		}
-		return s.engine.Put(ctx, cluster, image)
-	})(ctx, neededImages(in.given.Profile, in.set))
-	return loaded
-}

@@ -30,7 +30,7 @@ func (s Stack) Up(ctx context.Context, request UpRequest) (status Status, err er
 	rec := in.previous
 	in.run = s.runMark(request, in)
 	if !in.keep {
-		if rec, err = s.create(ctx, request, &in); err != nil {
+		if rec, err = s.create(ctx, request, in); err != nil {
 			return Status{}, err
 		}
 	}
@@ -66,8 +66,6 @@ type intent struct {
 	cluster  kind.Cluster
 	// keep says that the cluster which is there stays.
 	keep bool
-	// loaded has the fingerprints of the images that went into the nodes while they were set up.
-	loaded map[string]string
 	// run is the mark for the record.
 	run string
 }
@@ -170,25 +168,11 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 		rec.Etcd = etcdRecord{}
 	}
 	r.nodes, r.snapshot, rec.Images = in.cluster, in.set.Snapshot(), map[string]string{}
-	load := s.imageLoader(func(ctx context.Context, image string) (string, error) {
-		if rec.Guest != nil {
-			return "", nil // its nodes pull for themselves
-		}
-		var err error
-		fingerprint := in.loaded[image]
-		if fingerprint == "" {
-			fingerprint, err = s.engine.Load(ctx, in.cluster, image)
-		}
-		r.saving.Lock()
-		defer r.saving.Unlock()
-		rec.Images[image] = fingerprint
-		return fingerprint, err
-	})
-	loaded, err := load(ctx, neededImages(p, in.set))
+	load, err := r.loadImages(ctx, in)
 	if err != nil {
 		return nil, err
 	}
-	r.kcp.ImageFingerprint = loaded[p.KCP.Image]
+	r.kcp.ImageFingerprint = rec.Images[p.KCP.Image]
 	if err := r.declare(ctx, in.set, load); err != nil {
 		return nil, err
 	}
