@@ -56,7 +56,7 @@ func (b *Bootstrap) addons(ctx context.Context) ([]kube.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	others, err := decode(joined.ReplaceAllString(remark.ReplaceAllString(text, ""), "---\n$1") + nodeRole)
+	others, err := decode(text + nodeRole)
 	for _, o := range others {
 		if o.GetKind() == "Deployment" && o.GetName() == "coredns" {
 			// It starts once, when its Corefile has the stack's zones.
@@ -107,6 +107,7 @@ func addVariable(controller kube.Object, name, value string) error {
 }
 
 func decode(text string) (objects []kube.Object, err error) {
+	text = joined.ReplaceAllString(remark.ReplaceAllString(text, ""), "---\n$1")
 	for documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
 		var content map[string]any
 		if err := documents.Decode(&content); errors.Is(err, io.EOF) {

@@ -19,6 +19,7 @@ import (
 
 const (
 	kubeadmConfig = " --config=/kind/kubeadm.conf"
+	tokenKey      = "/etc/kubernetes/pki/sa"
 	// As long as kubeadm would wait.
 	startTimeout = 4 * time.Minute
 	// A kubelet that has gone without the API server for longer tries so seldom that a new one is quicker.
@@ -29,14 +30,16 @@ const (
 	release  = "mv /devstack/held/* /etc/kubernetes/manifests/ && rmdir /devstack/held"
 
 	// The images in a node are unpacked at their first use, while all else waits. Now a processor is idle.
-	unpack = `images=$(ctr -n k8s.io images ls)
-for name in kube-apiserver etcd kube-controller-manager kube-scheduler kube-proxy coredns; do
-  ctr -n k8s.io snapshots unpack "$(grep -E "^[^ ]*/$name(-[a-z0-9]+)?:" <<<"$images" | grep -o -m 1 'sha256:[0-9a-f]*')"
+	unpack = `grep -q 'snapshotter = "overlayfs"' /etc/containerd/config.toml
+images=$(ctr -n k8s.io images ls)
+for name in kube-apiserver etcd kube-controller-manager kube-scheduler kube-proxy kindnetd coredns; do
+  digest=$(grep -E "^[^ ]*/$name(-[a-z0-9]+)?:" <<<"$images" | grep -o -m 1 'sha256:[0-9a-f]*') || continue
+  ctr -n k8s.io snapshots unpack "$digest"
 done`
 )
 
-// The oldest Kubernetes whose kubeadm is known to have the phases that are taken apart here.
-var oldestInPhases = version.MajorMinor(1, 30)
+// The oldest Kubernetes whose kubeadm prints its add-ons for a configuration file.
+var oldestInPhases = version.MajorMinor(1, 32)
 
 // Bootstrap is for one new cluster.
 type Bootstrap struct {
@@ -75,7 +78,7 @@ func (b Bootstrap) Run(ctx context.Context, cluster kind.Cluster) error {
 	b.Started(b.etcdImage)
 	return await.All(ctx, func(ctx context.Context) error {
 		return progress.Step(b.Report, "Add the network and storage", func() error { return b.client.Create(ctx, "kubeadm", addons...) })
-	}, b.markControlPlane, b.joinWorkers)
+	}, b.markControlPlane, b.awaitControllers, b.joinWorkers)
 }
 
 func (b *Bootstrap) onControlPlane(ctx context.Context, commands ...string) (string, error) {
@@ -90,13 +93,13 @@ func (b *Bootstrap) startServer(ctx context.Context) (addons []kube.Object, err 
 	if err != nil {
 		return nil, err
 	}
-	installed, err := b.onControlPlane(ctx, "cat /kind/version", "umask 077",
-		b.memoryScript(),
-		kind.WriteScript("/etc/kubernetes/pki/sa.key", private), kind.WriteScript("/etc/kubernetes/pki/sa.pub", public))
+	installed, err := b.onControlPlane(ctx, "cat /kind/version", b.memoryScript(), "umask 077",
+		// A profile may have mounted a key of the user's.
+		"if [[ ! -e "+tokenKey+".key && ! -e "+tokenKey+".pub ]]; then", kind.WriteScript(tokenKey+".key", private), kind.WriteScript(tokenKey+".pub", public), "fi")
 	if err != nil {
 		return nil, err
 	}
-	if release, err := version.ParseGeneric(installed); err != nil || release.LessThan(oldestInPhases) {
+	if parsed, err := version.ParseGeneric(installed); err != nil || parsed.LessThan(oldestInPhases) {
 		b.Whole = true
 	}
 	commands := []string{"kubeadm init --skip-token-print" + kubeadmConfig}

@@ -5,11 +5,16 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"time"
 )
 
-// How long a command gets to end after a signal, before it is killed.
-const grace = 10 * time.Second
+const (
+	// How long a command gets to end after a signal. A CI system kills this process about 10 s after its first.
+	grace = 5 * time.Second
+	// One that comes sooner is the same again, as when a process and then its group are signalled.
+	echoTime = time.Second
+)
 
 // Command is a program that gets this process's standard streams.
 type Command struct {
@@ -44,6 +49,9 @@ func (c Command) Run(ctx context.Context) (Outcome, error) {
 	if err := context.Cause(ctx); err != nil {
 		return Outcome{}, err
 	}
+	// To Linux, the command's parent is this thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	p, err := start(c)
 	if err != nil {
 		return Outcome{}, err
@@ -60,16 +68,17 @@ func (c Command) Run(ctx context.Context) (Outcome, error) {
 	if !c.Deadline.IsZero() {
 		overdue = time.After(time.Until(c.Deadline))
 	}
+	var signalled time.Time
 	timedOut := false
 	for {
 		select {
 		case received := <-signals:
-			if killTime != nil {
+			if killTime == nil {
+				p.signal(received)
+				signalled, overdue, killTime = time.Now(), nil, time.After(grace)
+			} else if time.Since(signalled) > echoTime {
 				p.kill()
-				continue
 			}
-			p.signal(received)
-			overdue, killTime = nil, time.After(grace)
 		case <-overdue:
 			p.terminate()
 			timedOut, killTime = true, time.After(grace)

@@ -41,8 +41,9 @@ type process struct {
 func start(c Command) (process, error) {
 	t := openTerminal()
 	attributes := &syscall.SysProcAttr{Setpgid: true}
-	// Others that share the terminal keep it if the input is not from there, as under `go test -exec`.
-	if owner, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP); err == nil && owner == ownGroup() {
+	dieWithParent(attributes)
+	// In a pipeline, or under `go test -exec`, the others keep the terminal until the command asks for it.
+	if terminal(unix.Stdin).isWith(ownGroup()) && terminal(unix.Stdout).isWith(ownGroup()) {
 		attributes.Foreground, attributes.Ctty = true, unix.Stdin
 	}
 	id, err := syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}, Sys: attributes})

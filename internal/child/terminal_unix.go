@@ -17,11 +17,13 @@ func ownGroup() int {
 	return group
 }
 
-// pass moves the terminal from one process group to another, if the first has it.
-func (t terminal) pass(from, to int) bool {
+func (t terminal) isWith(group int) bool {
 	owner, err := unix.IoctlGetInt(int(t), unix.TIOCGPGRP)
-	return err == nil && owner == from && t.give(to)
+	return err == nil && owner == group
 }
+
+// pass moves the terminal from one process group to another, if the first has it.
+func (t terminal) pass(from, to int) bool { return t.isWith(from) && t.give(to) }
 
 func (t terminal) give(group int) bool {
 	return unix.IoctlSetPointerInt(int(t), unix.TIOCSPGRP, group) == nil

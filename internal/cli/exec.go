@@ -26,7 +26,7 @@ const (
 	exitNotFound  = 127
 )
 
-// What run and exec tell the devstack commands below them, as NAME:VALUE.
+// What run and exec tell the devstack commands below them, as NAME:VALUE for each stack, with commas between.
 const (
 	runVariable     = "DEVSTACK_RUN"
 	turnVariable    = "DEVSTACK_TURN"
@@ -35,10 +35,16 @@ const (
 
 // inherited returns the value of one of those, if it is about this stack.
 func inherited(variable string, s stack.Stack) (value string, inside bool) {
-	if value, inside = strings.CutPrefix(os.Getenv(variable), s.Name()+":"); !inside {
-		value = ""
+	for entry := range strings.SplitSeq(os.Getenv(variable), ",") {
+		if found, ours := strings.CutPrefix(entry, s.Name()+":"); ours {
+			value, inside = found, true
+		}
 	}
 	return value, inside
+}
+
+func bequeath(env stack.Env, variable string, value any) {
+	env[variable] = strings.TrimPrefix(fmt.Sprintf("%s,%s:%v", os.Getenv(variable), env[profile.NameVariable], value), ",")
 }
 
 func (a *app) execCommand() *cobra.Command {
@@ -119,7 +125,7 @@ func (a *app) execInTurn(ctx, waiting context.Context, s stack.Stack, request st
 		return err
 	}
 	defer access.Close()
-	access.Env[turnVariable] = fmt.Sprint(s.Name(), ":", depth+1)
+	bequeath(access.Env, turnVariable, depth+1)
 	command.Env = environment(access)
 	return commandResult(command.Run(ctx))
 }
@@ -139,7 +145,7 @@ func findCommand(args []string) (child.Command, error) {
 func environment(access stack.Access) []string {
 	env, other := access.Env, os.Getenv(profile.NameVariable)
 	if access.KCPPort != 0 {
-		env[kcpPortVariable] = fmt.Sprint(env[profile.NameVariable], ":", access.KCPPort)
+		bequeath(env, kcpPortVariable, access.KCPPort)
 	}
 	all := slices.DeleteFunc(os.Environ(), func(assignment string) bool {
 		name, _, _ := strings.Cut(assignment, "=")

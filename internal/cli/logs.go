@@ -13,6 +13,7 @@ func (a *app) logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "logs COMPONENT",
 		Short:             "Print the logs of etcd, dns, kcp or a workload",
+		Long:              "Print the logs of etcd, dns, kcp or a workload, with what operators run for it.",
 		Example:           "  devstack logs kcp -f",
 		ValidArgsFunction: a.completeComponents,
 		Args:              takes(1, 1),

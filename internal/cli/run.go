@@ -21,8 +21,9 @@ import (
 const (
 	// For a failure of devstack's own in run, whose other statuses are the command's.
 	exitRunFailed = 125
+	exitKilled    = 137
 	// Whoever has sent a signal will soon send SIGKILL, and the teardown matters more than the dump.
-	hurriedDumpTimeout = 4 * time.Second
+	hurriedDumpTimeout = 2 * time.Second
 	dumpTimeout        = 2 * time.Minute
 	teardownTimeout    = 5 * time.Minute
 	teardownTries      = 3
@@ -115,7 +116,6 @@ func (j *job) run(ctx context.Context, command child.Command, dryRun bool) error
 	j.request.Run, command.Sweep = mark, !j.keep
 
 	err := j.work(ctx, starting, command)
-	// Now, since the teardown may be the last that this process is let do.
 	status, ran := errors.AsType[commandStatus](err)
 	if !ran && ctx.Err() == nil {
 		j.printError(err)
@@ -123,7 +123,8 @@ func (j *job) run(ctx context.Context, command child.Command, dryRun bool) error
 	} else if !ran {
 		status = exitInterrupted
 	}
-	if status != exitDone {
+	// After a signal, a command that had to be killed has used up the time that there was.
+	if late := ctx.Err() != nil && (!ran || status == exitKilled); status != exitDone && !late {
 		j.dump(ctx)
 	}
 	if inside {
@@ -171,7 +172,7 @@ func (j *job) work(ctx, starting context.Context, command child.Command) error {
 		return err
 	}
 	defer access.Close()
-	access.Env[runVariable] = j.stack.Name() + ":" + j.request.Run
+	bequeath(access.Env, runVariable, j.request.Run)
 	command.Env = environment(access)
 	outcome, err := command.Run(ctx)
 	switch {
@@ -197,18 +198,15 @@ func (j *job) dump(ctx context.Context) {
 	if j.artifacts == "" {
 		return
 	}
-	limit := dumpTimeout
-	if ctx.Err() != nil {
-		limit = hurriedDumpTimeout
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+	dumping, cancel := context.WithTimeout(context.WithoutCancel(ctx), dumpTimeout)
 	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(hurriedDumpTimeout, cancel) })()
 	err := j.group("Dump stack "+j.stack.Name(), func() error {
 		folder, err := j.dumpFolder()
 		if err != nil {
 			return err
 		}
-		cause, err := j.stack.Dump(ctx, folder, currentVersion().String())
+		cause, err := j.stack.Dump(dumping, folder, currentVersion().String())
 		if err == nil {
 			j.report.Notef("Wrote a dump to %s. Likely cause in the stack: %s", folder, cause)
 		}

@@ -16,7 +16,11 @@ func TestOnlyTheMarkedPartOfTheCorefileChanges(t *testing.T) {
 		return edited
 	}
 
-	first := edit(strings.TrimSuffix(before, "\n"), "a.test") + after
+	unended := strings.TrimSuffix(before, "\n")
+	if added := edit(unended, "a.test"); !strings.HasSuffix(added, corefileEnd+unended) || edit(added) != unended {
+		t.Errorf("with no line end at its end it gave:\n%s", added)
+	}
+	first := edit(before, "a.test") + after
 	if !strings.HasPrefix(first, before+corefileBegin+"a.test:53 {") || !strings.Contains(first, "endpoint "+endpoint) {
 		t.Errorf("the first edit gave:\n%s", first)
 	}

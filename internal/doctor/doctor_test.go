@@ -11,6 +11,7 @@ import (
 func healthy() Facts {
 	kindNetwork := netip.MustParsePrefix("172.18.0.0/16")
 	return Facts{
+		Engine: "docker", Controllers: []string{"cpu", "memory", "pids"},
 		EngineVersion: "26.1.5", EngineOS: "linux", CgroupVersion: "2", MemoryBytes: 8192 * mib, KindSubnets: []netip.Prefix{kindNetwork},
 		Machine: Machine{
 			InotifyInstances: 128, InotifyWatches: 65536, FreeMemoryBytes: 4096 * mib, FreeDiskBytes: 20480 * mib, DiskKnown: true,
@@ -71,6 +72,31 @@ func TestEachFaultIsFoundAloneWithItsFix(t *testing.T) {
 		found := trouble(facts)
 		if len(found) != 1 || found[0].Check != c.check || found[0].Level != c.level || !strings.Contains(found[0].Fix, c.phrase) || strings.Contains(found[0].String(), "secret") {
 			t.Errorf("want a %s of %s with %q, got %v", c.level, c.check, c.phrase, found)
+		}
+	}
+}
+
+func TestWhatARootlessEngineLacks(t *testing.T) {
+	f := healthy()
+	f.Engine, f.EngineVersion, f.Rootless, f.Controllers = "podman", "5.2.0", true, []string{"cpu", "io", "memory", "pids"}
+	if found := trouble(f); len(found) > 0 {
+		t.Errorf("found %v", found)
+	}
+	f.Controllers, f.MissingModules = []string{"memory", "pids"}, []string{"iptable_nat"}
+	found := trouble(f)
+	if len(found) != 2 || found[0].Level != Failure || !strings.HasSuffix(found[0].Message, " cpu") ||
+		!strings.Contains(found[0].Fix, "Delegate=yes") || !strings.Contains(found[1].Fix, "modprobe -a iptable_nat") {
+		t.Errorf("found %v", found)
+	}
+}
+
+func TestWhichEnginesAreOnThisMachine(t *testing.T) {
+	for endpoint, want := range map[string]string{
+		"": "", "unix:///run/docker.sock": "", "npipe:////./pipe/docker_engine": "", "tcp://127.0.0.1:2375": "", "ssh://core@127.0.0.1:5022/run/podman.sock": "",
+		"tcp://192.0.2.1:2376": "192.0.2.1", "ssh://me@[2001:db8::1]": "2001:db8::1",
+	} {
+		if got := Elsewhere(t.Context(), endpoint); got != want {
+			t.Errorf("%s: got %q, want %q", endpoint, got, want)
 		}
 	}
 }

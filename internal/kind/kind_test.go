@@ -2,6 +2,7 @@ package kind
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 )
 
@@ -32,10 +33,10 @@ func TestAClusterIsOursOnlyIfEveryNodeHasTheSameMark(t *testing.T) {
 // Published node images have either version of containerd, and another snapshotter on ZFS, Btrfs or rootless engines.
 func TestSnapshotter(t *testing.T) {
 	for config, want := range map[string]string{
-		"version = 2\n[plugins.\"io.containerd.grpc.v1.cri\".containerd]\nsnapshotter = \"native\"\n":                      "native",
-		"[plugins.'io.containerd.cri.v1.images']\nsnapshotter = 'fuse-overlayfs'\n[plugins.'io.containerd.grpc.v1.cri']\n": "fuse-overlayfs",
+		"version = 2\n[plugins.\"io.containerd.grpc.v1.cri\".containerd]\nsnapshotter = \"native\"\n":                      "--snapshotter=native",
+		"[plugins.'io.containerd.cri.v1.images']\nsnapshotter = 'fuse-overlayfs'\n[plugins.'io.containerd.grpc.v1.cri']\n": "--snapshotter=fuse-overlayfs --local",
 	} {
-		if got, err := snapshotterIn([]byte(config)); got != want || err != nil {
+		if got, err := importFlagsFor([]byte(config)); strings.Join(got, " ") != want || err != nil {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}

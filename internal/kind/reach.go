@@ -10,8 +10,9 @@ import (
 // Prints each port to which a connection fails. The node's own address, since loopback has node ports in some modes only.
 const connectScript = `for port; do timeout 2 bash -c "</dev/tcp/$HOSTNAME/$port" 2>/dev/null || echo "$port" & done; wait`
 
-// Adds a rule for each range and port, once.
-const rejectScript = `while (($#)); do
+// Adds a rule for each range and port, once. A node's entrypoint may rewrite the tables until it becomes systemd.
+const rejectScript = `until [[ -d /run/systemd/system ]]; do sleep 0.05; done
+while (($#)); do
   tables=iptables; [[ $1 != *:* ]] || tables=ip6tables
   rule=(FORWARD -d "$1" -o eth0 -p tcp --dport "$2" -j REJECT --reject-with tcp-reset)
   $tables -w -C "${rule[@]}" 2>/dev/null || $tables -w -I "${rule[@]}" || exit

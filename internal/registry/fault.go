@@ -22,7 +22,7 @@ const (
 
 var (
 	// What a user has chosen, and so may have any word in it.
-	addresses = regexp.MustCompile(`https?://\S+|\S*[:@]\d+\S*|sha256:\w+`)
+	addresses = regexp.MustCompile(`https?://\S+|\S*[:@]\d+\S*|sha256:\w+|manifest \S+ in \S+`)
 	// An engine's words for each, the more telling first.
 	symptoms = []struct {
 		fault Fault
@@ -30,7 +30,7 @@ var (
 	}{
 		{RateLimited, regexp.MustCompile(`toomanyrequests|too many requests|rate limit|\b429\b`)},
 		{Unreachable, regexp.MustCompile(`no such host|network is unreachable|no route to host|lookup .*connection refused|x509|response to https client`)},
-		{Denied, regexp.MustCompile(`access denied|denied:|is denied|unauthorized|authentication required|no basic auth|forbidden|\b40[13]\b`)},
+		{Denied, regexp.MustCompile(`access denied|denied:|: denied|is denied|getting credentials|unauthorized|authentication required|no basic auth|forbidden|\b40[13]\b`)},
 		{NotFound, regexp.MustCompile(`not found|manifest unknown|name unknown|no match(ing)? |no image found|\b404\b`)},
 		{Passing, regexp.MustCompile(`\b50[0234]\b|\beof\b|connection re(set|fused)|timeout|timed out|temporar|deadline exceeded|server misbehaving|stream error|broken pipe`)},
 	}

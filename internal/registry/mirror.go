@@ -2,6 +2,7 @@
 package registry
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"strings"
@@ -35,7 +36,7 @@ func ParseMirror(text string) (Mirror, error) {
 	m.host, _, _ = strings.Cut(rest, "/")
 	m.path = rest[len(m.host):]
 	if name, err := reference.ParseNormalizedNamed(m.prefix("docker.io") + "/team/app"); err != nil || reference.Domain(name) != m.host {
-		return Mirror{}, fmt.Errorf("%q is not a registry such as mirror.example.com, mirror.example.com/proxy or mirror.example.com/%s", text, originPlaceholder)
+		return Mirror{}, errors.New("give a registry, with no login in it, such as mirror.example.com, mirror.example.com/proxy or mirror.example.com/" + originPlaceholder)
 	}
 	return m, nil
 }

@@ -134,6 +134,11 @@ func (s Stack) Images(ctx context.Context, request UpRequest) ([]Image, error) {
 			}
 		}
 		set = in.set
+		for _, d := range set.In("") {
+			if d.Unsure() {
+				s.report.Warnf("the chart of %s looks at the cluster, and may need more images there; list those under its images", d.Name)
+			}
+		}
 	} else if stored, err := s.storedDeclaration(rec); err == nil {
 		set = stored.set
 	}

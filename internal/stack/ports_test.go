@@ -43,7 +43,7 @@ func TestChoosePorts(t *testing.T) {
 }
 
 func TestAStoppedStackKeepsItsPorts(t *testing.T) {
-	host := NewHost(state.Home(t.TempDir()), "test", nil, new(secret.Mask))
+	host := NewHost(Settings{Home: state.Home(t.TempDir())}, "test", nil, new(secret.Mask))
 	stacks := host.named([]string{"new", "stopped"})
 	if err := stacks[1].save(&record{ID: "a", Cluster: clusterRecord{Ports: portsIn(firstHostPort)}}); err != nil {
 		t.Fatal(err)

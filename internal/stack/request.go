@@ -131,7 +131,7 @@ func (s Stack) checkSameCluster(have clusterRecord, p profile.Profile) error {
 	differs("cluster.workers", have.Workers, p.Cluster.Workers)
 	differs("cluster.inMemory", have.InMemory, p.Cluster.InMemory)
 	if p.Cluster.Tuning != nil {
-		differs("cluster.tuning", have.Tuned, *p.Cluster.Tuning)
+		differs("cluster.tuning", have.Tuned, wantsTuning(p))
 	}
 	differs("cluster.image", have.Image, cmp.Or(p.Cluster.Image, have.Image))
 	differs("cluster.serviceSubnet", have.ServiceSubnet, p.Cluster.ServiceSubnet)

@@ -9,6 +9,8 @@ import (
 // A run holds this lock while it lives. Unlike a process's number, a lock is never taken for another's.
 func (s Stack) runLock() string { return s.name + "+run" }
 
+func (s Stack) runLives() bool { return s.home.IsLocked(s.runLock()) }
+
 // BeginRun waits for any other run on the stack. An up with the mark that makes a new stack makes it this run's, for
 // EndRun or, once end is called or this process dies, for RemoveOrphan. With keep the mark is empty.
 func (s Stack) BeginRun(ctx context.Context, keep bool) (mark string, end func(), err error) {
@@ -32,11 +34,8 @@ func (s Stack) runMark(request UpRequest, in intent) string {
 		return request.Run
 	case in.previous == nil:
 		return ""
-	case in.previous.Run != "" && request.Run == "":
-		if unlock := s.home.TryLock(s.runLock()); unlock != nil {
-			unlock()
-			return ""
-		}
+	case in.previous.Run != "" && request.Run == "" && !s.runLives():
+		return ""
 	}
 	return in.previous.Run
 }
@@ -56,16 +55,23 @@ func (s Stack) EndRun(ctx context.Context, mark string) (removed bool, err error
 
 // RemoveOrphan removes the stack if a run made it that was not told to keep it, and has died.
 func (s Stack) RemoveOrphan(ctx context.Context) (removed bool, err error) {
-	rec, _ := s.record() // one that cannot be read is not known to be an orphan
-	if rec == nil || rec.Run == "" {
+	isOrphan := func() bool {
+		rec, _ := s.record() // one that cannot be read is not known to be an orphan
+		return rec != nil && rec.Run != "" && !s.runLives()
+	}
+	// Before the lock too, which a live run's up may hold for minutes.
+	if !isOrphan() {
 		return false, nil
 	}
-	unlock := s.home.TryLock(s.runLock())
-	if unlock == nil {
-		return false, nil
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return false, err
 	}
 	defer unlock()
-	return s.EndRun(ctx, rec.Run)
+	if !isOrphan() {
+		return false, nil
+	}
+	return s.down(ctx)
 }
 
 // TakeTurn keeps others that ask for a turn at the same depth waiting until end is called. No other command waits for it.

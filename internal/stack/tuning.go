@@ -12,7 +12,17 @@ import (
 	"devstack/internal/profile"
 )
 
-func wantsTuning(p profile.Profile) bool { return p.Cluster.Tuning == nil || *p.Cluster.Tuning }
+// wantsTuning leaves to kind a cluster in which the profile replaces the files that kind sets it up from.
+func wantsTuning(p profile.Profile) bool {
+	for _, node := range p.Cluster.Kind.Nodes {
+		for _, mount := range node.ExtraMounts {
+			if strings.HasPrefix(mount.ContainerPath+"/", "/kind/") {
+				return false
+			}
+		}
+	}
+	return p.Cluster.Tuning == nil || *p.Cluster.Tuning
+}
 
 // tune adds to a new cluster's spec what makes it quick.
 func (s Stack) tune(spec *kind.Spec, rec *record, started func(kind.Cluster)) {

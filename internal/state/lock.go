@@ -51,12 +51,13 @@ func holder(path string) string {
 	return "a process that does not say which"
 }
 
-// TryLock is Lock without waiting. It returns nil if the lock cannot be had.
-func (h Home) TryLock(name string) (unlock func()) {
-	if lock, _ := tryLock(h.lockPath(name)); lock != nil {
-		return func() { release(lock) }
+// IsLocked is also true if it cannot tell.
+func (h Home) IsLocked(name string) bool {
+	lock, _ := tryLock(h.lockPath(name))
+	if lock != nil {
+		release(lock)
 	}
-	return nil
+	return lock == nil
 }
 
 // Sweep removes the files of the locks that nobody holds, which killed processes leave.

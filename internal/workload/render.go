@@ -124,6 +124,9 @@ func (d *Declared) applied() []kube.Object {
 	return objects
 }
 
+// Unsure reports whether the workload's chart may render something else in a cluster.
+func (d *Declared) Unsure() bool { return d.unsure }
+
 // Refs names the workload's objects, with those that its chart and hooks render without a cluster.
 func (d *Declared) Refs() []kube.Ref { return kube.Refs(bare(slices.Concat(d.objects, d.hooks))) }
 

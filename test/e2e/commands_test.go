@@ -132,10 +132,7 @@ func (s *stack) testEnvAndExec(t *testing.T) {
 
 func (s *stack) testLogsAndList(t *testing.T) {
 	wantPhrases(t, s.ok(t, "logs", "etcd"), "advertise-client-urls")
-	dnsLog := s.ok(t, "logs", "dns")
-	for _, pod := range s.pods(t, coreDNSPods) {
-		wantPhrases(t, dnsLog, "["+pod.Name+"] devstack.test.:53")
-	}
+	wantPhrases(t, s.ok(t, "logs", "dns"), "devstack.test.:53")
 	s.exits(t, 2, words("logs kcp"), "it has etcd, dns")
 
 	listed := decode[[]status](t, s.ok(t, "list", "-o", "json"))

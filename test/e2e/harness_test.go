@@ -24,11 +24,9 @@ import (
 const commandTimeout = 12 * time.Minute
 
 func TestMain(m *testing.M) {
-	for _, command := range [][]string{{"devstack", "version"}, {"docker", "version"}} {
-		if output, err := exec.CommandContext(context.Background(), command[0], command[1:]...).CombinedOutput(); err != nil {
-			fmt.Printf("%v: %v\n%s\nThe end-to-end tests need devstack and a container engine; scripts/test provides them.\n", command, err, output)
-			os.Exit(1)
-		}
+	if output, err := exec.CommandContext(context.Background(), "devstack", "list").CombinedOutput(); err != nil {
+		fmt.Printf("devstack list: %v\n%s\nThe end-to-end tests need devstack and a container engine; scripts/test provides them.\n", err, output)
+		os.Exit(1)
 	}
 	os.Exit(m.Run())
 }
@@ -62,7 +60,8 @@ func (s *stack) command(ctx context.Context, program string, args ...string) *ex
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = s.dir
 	cmd.Env = append(os.Environ(),
-		"DEVSTACK_NAME="+s.name, "DEVSTACK_HOME="+s.home, "KUBECONFIG="+s.userKubeconfig, "XDG_CONFIG_HOME="+s.dir, "E2E_PASSWORD="+password)
+		"DEVSTACK_NAME="+s.name, "DEVSTACK_HOME="+s.home, "KUBECONFIG="+s.userKubeconfig, "XDG_CONFIG_HOME="+s.dir, "E2E_PASSWORD="+password,
+		"GITHUB_ACTIONS=")
 	return cmd
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
@@ -28,10 +29,12 @@ func pulled(t *testing.T, image string) string {
 	return image
 }
 
-// toolsImage has a shell, sleep and getent.
+// toolsName is that of an image with a shell, sleep and getent.
+func toolsName() string { return cmp.Or(os.Getenv("DEVSTACK_TEST_TOOLS_IMAGE"), "debian:12-slim") }
+
 func toolsImage(t *testing.T) string {
 	t.Helper()
-	return pulled(t, cmp.Or(os.Getenv("DEVSTACK_TEST_TOOLS_IMAGE"), "debian:12-slim"))
+	return pulled(t, toolsName())
 }
 
 type defaultImages struct{ NodeImage, KCPImage string }
@@ -70,13 +73,19 @@ func startRegistry(t *testing.T) string {
 	return strings.TrimPrefix(server.URL, "http://")
 }
 
-// publish copies an image into the registry behind the engine's back, and returns its name there, with a digest.
-func publish(t *testing.T, image, registryAddress string) string {
+func saved(t *testing.T, image string) v1.Image {
 	t.Helper()
 	archive := filepath.Join(t.TempDir(), "image.tar")
 	docker(t, "save", "--output", archive, pulled(t, image))
 	content, err := tarball.ImageFromPath(archive, nil)
 	check(t, err)
+	return content
+}
+
+// publish copies an image into the registry behind the engine's back, and returns its name there, with a digest.
+func publish(t *testing.T, image, registryAddress string) string {
+	t.Helper()
+	content := saved(t, image)
 	tag, err := name.NewTag(registryAddress + "/team/copy:v1")
 	check(t, err)
 	check(t, remote.Write(tag, content, remote.WithContext(t.Context())))

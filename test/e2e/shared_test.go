@@ -11,6 +11,8 @@ func TestDefaultStack(t *testing.T) {
 	s.ok(t, "up")
 
 	step.do("what up recorded", s.testRecord)
+	step.do("the tuning reaches each process", s.testTuningArrives)
+	step.do("the tuned cluster is like stock kind's", s.testTunedIsFaithful)
 	step.do("dns", s.testDNS)
 	step.do("etcd", s.testEtcd)
 	step.do("env and exec", s.testEnvAndExec)
@@ -19,6 +21,9 @@ func TestDefaultStack(t *testing.T) {
 	step.do("reset", s.testReset)
 	step.do("commands take turns", s.testTurns)
 
+	step.do("run leaves a stack that was there", s.testRunOnAStackThatIsThere)
+	step.do("go test's packages take turns", s.testPackagesTakeTurns)
+	step.do("reports", s.testReports)
 	step.do("refusals change nothing", s.testRefusals)
 	step.do("a profile file", s.testProfileFile)
 	step.do("etcd off and on", s.testWithoutEtcd)

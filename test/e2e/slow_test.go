@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,4 +72,25 @@ func TestClusterResetWithKCP(t *testing.T) {
 
 	wantPhrases(t, p.ok(t, "reset", "--cluster"), "Removed:\n  Namespace stray\nRestored: nothing", "kcp workspaces")
 	wantWorkspaces(t, kcp, "platform")
+}
+
+func TestATunedClusterWithTheUsersOwnKubeadm(t *testing.T) {
+	t.Parallel()
+	s, step := newStack(t, "kubeadm"), steps{t}
+	patched := func(patch, nodes string) {
+		s.writeFile(t, "devstack.yaml", fmt.Sprintf("apiVersion: devstack/v1\ncluster: {kind: {kubeadmConfigPatches: [%q], nodes: %s}}\n", patch, nodes))
+	}
+	step.do("a scheduler that cannot start fails the creation with its words", func(t *testing.T) {
+		patched("kind: ClusterConfiguration\nscheduler: {extraArgs: {no-such-flag: x}}", "[]")
+		s.exits(t, 1, words("up"), "kube-scheduler keeps crashing", "no-such-flag")
+	})
+	step.do("its own phases and its own signing key are kept", func(t *testing.T) {
+		s.sh(t, "openssl genrsa -out sa.key 2048; openssl rsa -in sa.key -pubout -out sa.pub")
+		key := readFile(t, filepath.Join(s.dir, "sa.key"))
+		patched("kind: InitConfiguration\nskipPhases: [preflight, show-join-command]",
+			"[{extraMounts: [{hostPath: sa.key, containerPath: /etc/kubernetes/pki/sa.key}, {hostPath: sa.pub, containerPath: /etc/kubernetes/pki/sa.pub}]}, {}]")
+		if s.ok(t, "up"); readFile(t, filepath.Join(s.dir, "sa.key")) != key {
+			t.Error("the key on the host was overwritten")
+		}
+	})
 }

@@ -45,6 +45,7 @@ func serve(args []string) error {
 		notes = append(notes, r.URL.Query()["add"]...)
 		fmt.Fprint(w, strings.Join(notes, " "))
 	})
+	http.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {})
 	http.HandleFunc("/args", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.Join(args, "\n")) })
 	http.HandleFunc("/env", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, os.Getenv(r.URL.RawQuery)) })
 	http.Handle("/file/", http.StripPrefix("/file", http.FileServer(http.Dir("/"))))

@@ -6,8 +6,9 @@ run=/run/devstack-testbed/$(key_of "$cache" | cut -c1-6)
 netns=$run/net
 cgroup_parent=devstack-testbed-${run##*/}
 
+# use_engine NAME
 use_engine() {
-  export DOCKER_HOST=unix://$run/docker.sock
+  export DOCKER_HOST=unix://$run/$1.sock
   unset DOCKER_CONTEXT DOCKER_TLS_VERIFY DOCKER_CERT_PATH
 }
 
@@ -29,68 +30,88 @@ unpack_engine() {
   mv "$out/usr/bin/docker" "$out/client/"
 }
 
-# Prints the engine's process ID if it runs. A pid file can outlive its process, and the number be used again.
+# engine_pid [NAME]: prints the process ID if that engine runs. A pid file can outlive its process, and the number be used again.
 engine_pid() {
-  local pid
-  pid=$(cat "$run/docker.pid" 2>/dev/null) && grep -qsF "$run/daemon.json" "/proc/$pid/cmdline" && echo "$pid"
+  local pid name=${1:-docker}
+  pid=$(cat "$run/$name.pid" 2>/dev/null) && grep -qsF "$run/$name.json" "/proc/$pid/cmdline" && echo "$pid"
+}
+
+new_namespace() {
+  mountpoint -q "$1" && return
+  touch "$1"
+  unshare --net="$1" ip link set lo up
 }
 
 start_engine() {
-  local engine
-  engine=$(cached engine "$(key_of unpack_engine)" unpack_engine)
-  has docker || PATH=$PATH:$engine/client
-  use_engine
+  engine_programs=$(cached engine "$(key_of unpack_engine)" unpack_engine)
+  has docker || PATH=$PATH:$engine_programs/client
+  use_engine docker
   engine_pid >/dev/null && return
-
-  say "starting the engine"
   stop_engine
   mkdir -p "$run"
-  touch "$netns"
-  unshare --net="$netns" ip link set lo up
-  cat >"$run/daemon.json" <<EOF
+  start_dockerd docker "$netns" "$cache/docker" false
+}
+
+# A second Docker, with no images, that keeps them in containerd's store.
+start_containerd_store() {
+  use_engine store
+  engine_pid store >/dev/null || start_dockerd store "$run/net-store" "$cache/spare/store" true
+}
+
+# start_dockerd NAME NAMESPACE DATA_ROOT CONTAINERD_STORE
+start_dockerd() {
+  local name=$1 log=$cache/$1.log
+  say "starting the engine $name"
+  new_namespace "$2"
+  cat >"$run/$name.json" <<EOF
 {
   "hosts": ["$DOCKER_HOST"],
-  "data-root": "$cache/docker",
-  "exec-root": "$run/exec",
-  "pidfile": "$run/docker.pid",
+  "data-root": "$3",
+  "exec-root": "$run/$name",
+  "pidfile": "$run/$name.pid",
   "cgroup-parent": "/$cgroup_parent",
   "exec-opts": ["native.cgroupdriver=cgroupfs"],
+  "features": {"containerd-snapshotter": $4},
   "dns": ["127.0.0.1"]
 }
 EOF
-  PATH=$engine/usr/sbin:$engine/usr/bin:$PATH setsid --fork nsenter --net="$netns" \
-    dockerd --config-file "$run/daemon.json" </dev/null >"$cache/docker.log" 2>&1 9>&-
+  PATH=$engine_programs/usr/sbin:$engine_programs/usr/bin:$PATH setsid --fork nsenter --net="$2" \
+    dockerd --config-file "$run/$name.json" </dev/null >"$log" 2>&1 9>&-
 
   local deadline=$((SECONDS + 90))
   until timeout 10 docker version >/dev/null 2>&1; do
-    ((SECONDS < deadline)) || die "the engine did not start. The end of $cache/docker.log:"$'\n'"$(tail -n 20 "$cache/docker.log")"
+    ((SECONDS < deadline)) || die "the engine did not start. The end of $log:"$'\n'"$(tail -n 20 "$log")"
     sleep 0.2
   done
 }
 
 # Also clears what a killed engine left: its processes are those in the test bed's own namespace and cgroup.
 stop_engine() {
-  local pid
-  if pid=$(engine_pid); then
+  local pid name
+  stop_podman
+  for name in store docker; do
+    pid=$(engine_pid "$name") || continue
     kill "$pid"
-    timeout 60 tail --sleep-interval=0.1 --pid="$pid" -f /dev/null || say "the engine ignored the request to stop"
-  fi
+    timeout 60 tail --sleep-interval=0.1 --pid="$pid" -f /dev/null || say "the engine $name ignored the request to stop"
+  done
   for pid in $(leftover_pids); do kill -KILL "$pid" 2>/dev/null || true; done
-  findmnt --raw --noheadings --output TARGET | { grep -F -e "$run/" -e "$cache/docker" || true; } | sort -r |
+  findmnt --raw --noheadings --output TARGET | { grep -F -e "$run/" -e "$cache/docker" -e "$cache/spare/" || true; } | sort -r |
     xargs --no-run-if-empty --delimiter='\n' umount --lazy
-  rm -rf --one-file-system "$run"
+  rm -rf --one-file-system "$run" "$cache/spare"
   rmdir "${run%/*}" 2>/dev/null || true
   find /sys/fs/cgroup/{,*/}"$cgroup_parent" -depth -type d -delete 2>/dev/null || true
 }
 
 leftover_pids() {
   find /sys/fs/cgroup/{,*/}"$cgroup_parent" -name cgroup.procs -exec cat {} + 2>/dev/null || true
-  mountpoint -q "$netns" || return 0
-  local process
-  for process in /proc/[0-9]*; do
-    # Commands that users run in the namespace are theirs to end.
-    if [[ $process/ns/net -ef $netns && $(readlink "$process/exe") == "$cache"/engine-* ]]; then
-      echo "${process#/proc/}"
-    fi
+  local process namespace
+  for namespace in "$run"/net*; do
+    mountpoint -q "$namespace" || continue
+    for process in /proc/[0-9]*; do
+      # Commands that users run in the namespace are theirs to end.
+      if [[ $process/ns/net -ef $namespace && $(readlink "$process/exe") =~ ^"$cache"/(engine|podman)- ]]; then
+        echo "${process#/proc/}"
+      fi
+    done
   done
 }

@@ -13,10 +13,13 @@ install_host_packages() {
   for need in runc:runc iptables:iptables ip:iproute2 mmdebstrap:mmdebstrap; do
     has "${need%:*}" || missing+=("${need#*:}")
   done
-  ((${#missing[@]})) || return 0
-  say "installing Debian packages: ${missing[*]}"
+  ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
+}
+
+install_packages() {
+  say "installing Debian packages: $*"
   apt-get update -qq >&2
-  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
 }
 
 # The machine's own Debian mirror, so that none is named here.

@@ -24,5 +24,5 @@ spec:
     spec:
       restartPolicy: Never
       terminationGracePeriodSeconds: 1
-      containers: [{name: hook, image: e2e-app, args: {{ toJson .Values.hook }}}]
+      containers: [{name: hook, image: {{ .Values.image | default "e2e-app" | quote }}, args: {{ toJson .Values.hook }}}]
 {{- end }}

@@ -1,0 +1,148 @@
+//go:build e2e && engines
+
+package e2e
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+)
+
+// fromSource fills the engine under test from another, through an archive.
+func (s *stack) fromSource(t *testing.T, flags string) {
+	t.Helper()
+	source := os.Getenv("DEVSTACK_TEST_SOURCE")
+	if source == "" {
+		t.Fatal("DEVSTACK_TEST_SOURCE must be the DOCKER_HOST of an engine that has the images, or can pull them")
+	}
+	s.sh(t, "devstack image save images.tar "+flags, "DEVSTACK_ENGINE=docker", "DOCKER_HOST="+source)
+	s.ok(t, "image", "import", "images.tar")
+}
+
+func (s *stack) upWithoutPulls(t *testing.T, flags string) {
+	t.Helper()
+	if said := s.exits(t, 0, words("up "+flags)).stderr; strings.Contains(said, "Pull") {
+		t.Errorf("it pulled:\n%s", said)
+	}
+}
+
+func (s *stack) wantItRuns(t *testing.T, node, image string) {
+	t.Helper()
+	if output, succeeded := s.inPod(t, node, image, "echo", "it runs"); !succeeded || output != "it runs\n" {
+		t.Errorf("a pod of %s gave %q", image, output)
+	}
+}
+
+// multiPlatform publishes the tools image beside one for another processor, of which an engine pulls nothing.
+func multiPlatform(t *testing.T, tools string) (tagged, pinned string) {
+	t.Helper()
+	m, own := startMoodyRegistry(t, "127.0.0.1"), saved(t, tools)
+	config, err := own.ConfigFile()
+	check(t, err)
+	index := mutate.AppendManifests(empty.Index,
+		mutate.IndexAddendum{Add: smallImage(t, "s390x"), Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: "s390x"}}},
+		mutate.IndexAddendum{Add: own, Descriptor: v1.Descriptor{Platform: config.Platform()}})
+	m.push(t, "team/tools:v1", index)
+	return m.address + "/team/tools:v1", m.address + "/team/pinned@" + m.push(t, "team/pinned:v1", index)
+}
+
+func withTools() string {
+	return "--set workloads.tools.headless.image=" + toolsName() + " --set workloads.tools.headless.command=[sleep,900]"
+}
+
+func TestContainerdStore(t *testing.T) {
+	wantPhrases(t, docker(t, "info", "--format", "{{.DriverStatus}}"), "io.containerd.snapshotter")
+	s, step := newStack(t, "store"), steps{t}
+	s.fromSource(t, withTools())
+	step.do("up after an import", func(t *testing.T) { s.upWithoutPulls(t, withTools()) })
+	tagged, pinned := multiPlatform(t, toolsImage(t))
+
+	step.do("an image of which only one platform is there", func(t *testing.T) {
+		docker(t, "pull", tagged)
+		asKind := `docker save "$0" | docker exec -i "$1" ctr -n other images import --all-platforms --digests -`
+		if output, err := s.command(t.Context(), "sh", "-c", asKind, tagged, s.controlPlane()).CombinedOutput(); err == nil || !strings.Contains(string(output), "not found") {
+			t.Fatalf("kind's way did not fail for a missing part, so this would prove nothing: %v\n%s", err, output)
+		}
+		s.ok(t, "image", "load", tagged, pinned)
+		s.wantItRuns(t, s.controlPlane(), tagged)
+		s.wantItRuns(t, s.controlPlane(), pinned)
+		if said := s.exits(t, 0, words("image load", tagged, pinned)).stderr; strings.Contains(said, "Load") {
+			t.Errorf("it loaded them again:\n%s", said)
+		}
+	})
+	step.do("such images go through an archive", func(t *testing.T) {
+		save := words("image save partial.tar --profile kcp --set cluster.image=" + pinned + " --set kcp.image=" + tagged)
+		s.ok(t, save...)
+		forget(t, "/team/")
+		s.ok(t, "image", "import", "partial.tar")
+		if said := s.exits(t, 0, save).stderr; strings.Contains(said, "Pull") {
+			t.Errorf("it pulled:\n%s", said)
+		}
+	})
+	s.downLeavesNothing(t)
+}
+
+func TestPodman(t *testing.T) {
+	s, step := newStack(t, "podman"), steps{t}
+	podman := func(t *testing.T, line string) string { return strings.TrimSpace(s.sh(t, "podman "+line)) }
+	worker, profile := s.name+"-worker", "--profile kcp --set cluster.workers=1 "+withTools()
+	step.do("it is found by itself", func(t *testing.T) { wantPhrases(t, s.ok(t, "doctor"), "podman version") })
+	s.fromSource(t, profile)
+	volumes := podman(t, "volume ls --quiet")
+	step.do("up after an import", func(t *testing.T) { s.upWithoutPulls(t, profile) })
+	env := s.env(t)
+	kcp := readFile(t, env["KCP_KUBECONFIG"])
+	write := func(t *testing.T) {
+		s.ok(t, "dns", "add", "web", "A", "192.0.2.1")
+		wantAddresses(t, env["DNS_SERVER"], "web.devstack.test", "192.0.2.1")
+		makeWorkspace(t, kcp, "team")
+	}
+	step.do("a record and a workspace read back", write)
+	step.do("the stack remembers its engine", func(t *testing.T) {
+		other := []string{"DEVSTACK_ENGINE=docker", "DOCKER_HOST=" + os.Getenv("DEVSTACK_TEST_SOURCE")}
+		wantPhrases(t, s.sh(t, "devstack up; devstack list", other...), "stays on podman", s.name+"  ready")
+	})
+	step.do("an image that Podman has built, and pulled ones", func(t *testing.T) {
+		built := unique("built") + ":dev"
+		podman(t, "commit --quiet --change ENV=BUILT=yes $(podman create --name "+s.name+"-source docker.io/"+toolsName()+") "+built+" && podman rm "+s.name+"-source")
+		t.Setenv("DOCKER_HOST", os.Getenv("DEVSTACK_TEST_SOURCE"))
+		tagged, pinned := multiPlatform(t, toolsImage(t))
+		s.exits(t, 1, words("image load", tagged+"-absent"), ": not found: ")
+		s.ok(t, "image", "load", built, tagged, pinned)
+		for _, image := range []string{built, tagged, pinned} {
+			s.wantItRuns(t, worker, image)
+		}
+	})
+	step.do("reset", func(t *testing.T) {
+		s.ok(t, "reset")
+		wantAddresses(t, env["DNS_SERVER"], "web.devstack.test")
+		wantWorkspaces(t, kcp)
+		write(t)
+	})
+	step.do("stop, lose the files, and resume", func(t *testing.T) {
+		s.ok(t, "stop")
+		s.wantState(t, "stopped")
+		check(t, os.RemoveAll(s.home))
+		s.exits(t, 0, words("up "+profile), "rebuilt from its cluster")
+		wantAddresses(t, env["DNS_SERVER"], "web.devstack.test", "192.0.2.1")
+		if wantWorkspaces(t, kcp, "team"); !maps.Equal(env, s.env(t)) {
+			t.Error("the variables have changed")
+		}
+	})
+	step.do("dump and down", func(t *testing.T) {
+		if files := slices.Collect(maps.Keys(s.dump(t))); !slices.Contains(files, "kind/podman-info.txt") {
+			t.Errorf("the dump has %v", files)
+		}
+		s.ok(t, "down")
+		if left := podman(t, "ps --all --quiet --filter name="+s.name); left != "" || podman(t, "volume ls --quiet") != volumes {
+			t.Errorf("containers or volumes are left: %s\n%s", left, podman(t, "volume ls"))
+		}
+		s.wantState(t, "absent")
+	})
+}

@@ -1,0 +1,213 @@
+//go:build e2e && slow
+
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+	"sigs.k8s.io/kind/pkg/cluster"
+)
+
+const guestProfile = `
+apiVersion: devstack/v1
+extends: [kcp, multinode]
+etcd: {keys: {/seed: sown}}
+dns: {records: [{name: seed, type: A, values: [192.0.2.1]}]}
+kcp: {users: {agent: {clusterRoles: {root: [view]}}}}
+workloads:
+  app:
+    namespace: team
+    needs: [etcd]
+    headless: {image: "e2e-app:v1", replicas: 2, args: [serve], ports: {http: 8080}, ready: {http: /notes}}
+    expose: {APP: {}}
+  note:
+    namespace: fresh
+    helm: {chart: charts/note, values: {image: "e2e-app:v1", hook: [get]}}
+checks:
+  app-answers: {http: "http://{{env APP}}/file/version", contains: [v1]}
+`
+
+// everything has each object of the cluster, without what Kubernetes changes by itself or in any rollout.
+func (s *stack) everything(t *testing.T) map[string]string {
+	t.Helper()
+	config := restConfig(t, readFile(t, s.kubeconfigPath()))
+	groups, err := discovery.NewDiscoveryClientForConfigOrDie(config).ServerPreferredResources()
+	check(t, err)
+	all := map[string]string{}
+	for _, group := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: words("list delete")}, groups) {
+		version, err := schema.ParseGroupVersion(group.GroupVersion)
+		check(t, err)
+		for _, resource := range group.APIResources {
+			list, err := dynamic.NewForConfigOrDie(config).Resource(version.WithResource(resource.Name)).List(t.Context(), metav1.ListOptions{})
+			check(t, err)
+			for _, o := range list.Items {
+				ofRollout := o.GetLabels()["k8s-app"] == "kube-dns" && slices.Contains(words("pods endpoints endpointslices"), resource.Name)
+				if ofRollout || resource.Name == "events" || resource.Name == "leases" {
+					continue
+				}
+				for _, field := range words("status metadata|managedFields metadata|resourceVersion metadata|generation " +
+					"metadata|annotations|deployment.kubernetes.io/revision metadata|annotations|deployment.kubernetes.io/revision-history") {
+					unstructured.RemoveNestedField(o.Object, strings.Split(field, "|")...)
+				}
+				text, err := json.Marshal(o.Object)
+				check(t, err)
+				all[fmt.Sprint(resource.Name, " ", o.GetNamespace(), "/", o.GetName())] = string(text)
+			}
+		}
+	}
+	return all
+}
+
+func wantSameObjects(t *testing.T, before, after map[string]string) {
+	t.Helper()
+	names := maps.Clone(before)
+	maps.Copy(names, after)
+	for name := range names {
+		if before[name] != after[name] {
+			t.Errorf("%s was:\n%s\nand is:\n%s", name, before[name], after[name])
+		}
+	}
+}
+
+// plainKind makes a cluster of three nodes with the images in them. The result reaches it as its owners would.
+func plainKind(t *testing.T, p *project, images ...string) *stack {
+	t.Helper()
+	owner := &stack{name: unique("e2e-team"), dir: p.dir, home: t.TempDir()}
+	provider := cluster.NewProvider(cluster.ProviderWithDocker())
+	t.Cleanup(func() { check(t, provider.Delete(owner.name, owner.kubeconfigPath())) })
+	check(t, provider.Create(owner.name, cluster.CreateWithNodeImage(p.images(t).NodeImage), cluster.CreateWithKubeconfigPath(owner.kubeconfigPath()),
+		cluster.CreateWithV1Alpha4Config(&v1alpha4.Cluster{
+			Nodes:                []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}, {Role: v1alpha4.WorkerRole}, {Role: v1alpha4.WorkerRole}},
+			Networking:           v1alpha4.Networking{ServiceSubnet: "10.200.0.0/20"},
+			KubeadmConfigPatches: []string{"kind: KubeletConfiguration\nfailCgroupV1: false\n"},
+		})))
+	for _, node := range words("-worker -worker2") {
+		owner.sh(t, "docker save "+strings.Join(images, " ")+" | docker exec -i "+owner.name+node+" ctr -n k8s.io images import -")
+	}
+	p.writeFile(t, "user.kubeconfig", readFile(t, owner.kubeconfigPath()))
+	eventually(t, "the cluster's own pods", func() error {
+		pods := owner.pods(t, "")
+		for _, pod := range pods {
+			if len(pod.Status.ContainerStatuses) == 0 || !pod.Status.ContainerStatuses[0].Ready {
+				return fmt.Errorf("pod %s is not ready", pod.Name)
+			}
+		}
+		if len(pods) < 13 {
+			return fmt.Errorf("there are only %d", len(pods))
+		}
+		return nil
+	})
+	return owner
+}
+
+func TestAnExistingCluster(t *testing.T) {
+	t.Parallel()
+	p, step := newProject(t, "./app"), steps{t}
+	docker(t, "tag", p.image, p.image+":v1")
+	p.copyFolder(t, "testdata/project")
+	p.write(t, "devstack.yaml", guestProfile)
+	owner := plainKind(t, p, p.image+":v1", pulled(t, p.images(t).KCPImage), toolsImage(t))
+	t.Cleanup(func() { p.ok(t, "down") })
+	up := "up --context kind-" + owner.name
+	owner.create(t, "namespaces team", "{apiVersion: v1, kind: Namespace, metadata: {labels: {owner: team}}}")
+	owner.create(t, "services team/theirs", "{apiVersion: v1, kind: Service, spec: {clusterIP: 10.200.0.11, ports: [{port: 80}]}}")
+	eventually(t, "the namespace's own objects", func() error {
+		if owner.object(t, "serviceaccounts team/default") == nil || owner.object(t, "configmaps team/kube-root-ca.crt") == nil {
+			return errors.New("not yet")
+		}
+		return nil
+	})
+	const corefile = "configmaps kube-system/coredns"
+	editCorefile := func(t *testing.T, old, replacement string) {
+		text := owner.object(t, corefile).Object["data"].(map[string]any)["Corefile"].(string)
+		wantPhrases(t, text, old)
+		owner.patch(t, corefile, fmt.Sprintf(`{"data": {"Corefile": %q}}`, strings.Replace(text, old, replacement, 1)))
+	}
+	before := owner.everything(t)
+
+	step.do("refusals change nothing", func(t *testing.T) {
+		p.exits(t, 2, words(up), "ignored: cluster.workers", "StatefulSet devstack/etcd", "NetworkPolicy devstack/etcd", "CoreDNS, by a rollout", "Add --yes")
+		p.exits(t, 2, words(up+"x --yes"), "has no context")
+		p.exits(t, 2, words(up+" --yes --recreate"), "somebody else's")
+		p.exits(t, 2, words(up+" --yes --set etcd.clusterIP=10.96.0.11"), "10.200.0.0/20")
+		p.exits(t, 2, words(up+" --yes --set etcd.clusterIP=10.200.0.11"), "taken by Service team/theirs")
+		p.exits(t, 2, words(up+" --yes --set workloads.theirs.namespace=team --set workloads.theirs.headless.image=any"), "takes nothing over", "Service team/theirs")
+		p.exits(t, 2, words(up+" --yes --set", "dns.corefile=broken.test:53 {\n nonsense\n}"), "Unknown directive", "is as it was")
+		p.wantNothingLeft(t)
+		wantSameObjects(t, before, owner.everything(t))
+	})
+	step.do("where the provider manages DNS it goes on without", func(t *testing.T) {
+		owner.patch(t, corefile, `{"metadata": {"labels": {"addonmanager.kubernetes.io/mode": "Reconcile"}}}`)
+		p.exits(t, 2, words(up+" --yes"), "DNS is managed", "dns.zones=[]")
+		coreDNS := owner.processes(t, coreDNSPods)
+		output := p.sh(t, "DEVSTACK_NAME= devstack run --context kind-"+owner.name+" --yes --profile default --set 'dns.zones=[]' -- devstack dns lookup kubernetes.default.svc.cluster.local")
+		wantPhrases(t, output, "\n10.200.0.1\n")
+		owner.patch(t, corefile, `{"metadata": {"labels": null}}`)
+		if wantSameObjects(t, before, owner.everything(t)); !slices.Equal(coreDNS, owner.processes(t, coreDNSPods)) {
+			t.Error("CoreDNS was restarted")
+		}
+		p.wantNothingLeft(t)
+	})
+	step.do("up", func(t *testing.T) {
+		p.exits(t, 0, words(up+" --yes"), "up will:")
+		env := p.exits(t, 0, words("env"), "only within `devstack exec`", "TCP").stdout
+		if wantPhrases(t, env, "ETCD_CLUSTER_IP=10.200.0.12"); strings.Contains(env, "127.0.0.1") {
+			t.Errorf("env has addresses that lead nowhere:\n%s", env)
+		}
+		for name, object := range owner.everything(t) {
+			if strings.HasPrefix(name, "services ") && strings.Contains(object, "nodePort") {
+				t.Errorf("%s has a node port", name)
+			}
+			if strings.HasPrefix(name, "networkpolicies ") {
+				wantPhrases(t, object, `"values":["devstack","team"]`, `"k8s-app":"kube-dns"`)
+			}
+		}
+		owner.wantAddressesInPod(t, owner.name+"-worker", map[string]string{"seed.devstack.test": "192.0.2.1"})
+	})
+	step.do("a second stack is refused, and so is what would harm the cluster", func(t *testing.T) {
+		p.exits(t, 2, words(up+" --yes --name second"), "stack "+p.name)
+		for _, line := range []string{"stop", "reset --cluster", "image load " + p.image, "kubeconfig --merge"} {
+			p.exits(t, 2, words(line), "somebody else's")
+		}
+	})
+	step.do("an edit by the cluster's owners is no fault, and a second up changes nothing", func(t *testing.T) {
+		editCorefile(t, "    loop\n", "    loop # theirs\n")
+		installed, coreDNS := owner.everything(t), owner.processes(t, coreDNSPods)
+		// With no engine at all.
+		p.sh(t, "devstack up; devstack status; devstack check; devstack list; devstack logs app; devstack dump dumped", "DOCKER_HOST=unix://"+p.dir+"/none")
+		if wantSameObjects(t, installed, owner.everything(t)); !slices.Equal(coreDNS, owner.processes(t, coreDNSPods)) {
+			t.Error("CoreDNS was restarted")
+		}
+	})
+	step.do("exec has the host's addresses, also across a reset", func(t *testing.T) {
+		p.writeFile(t, "use", `
+			devstack etcd put /mine value
+			kubectl --kubeconfig "$KCP_KUBECONFIG" create namespace mine
+			devstack reset
+			echo "keys: $(devstack etcd ls /mine)."
+			kubectl --kubeconfig "$KCP_KUBECONFIG" get namespace mine || true
+			devstack kubeconfig --user agent >agent.kubeconfig
+			kubectl --kubeconfig agent.kubeconfig get namespace default
+			curl --silent --noproxy '*' "$ETCD_ENDPOINT/health" "http://$APP/file/version"`)
+		wantPhrases(t, p.sh(t, "devstack exec -- bash -e use"), "namespace/mine created", "keys: .", `"mine" not found`, "Active", `"health":"true"`, "}v1")
+		p.ok(t, "reset", "--in-place")
+	})
+	step.do("down leaves the cluster as it was, with the owners' edit", func(t *testing.T) {
+		p.ok(t, "down")
+		p.wantNothingLeft(t)
+		editCorefile(t, "    loop # theirs\n", "    loop\n")
+		wantSameObjects(t, before, owner.everything(t))
+	})
+}
