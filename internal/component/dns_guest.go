@@ -91,11 +91,36 @@ func (d DNS) startAsGuest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !outdated && strings.HasPrefix(live.Spec.Template.Annotations[rolloutAnnotation], Digest(own)) && d.reconnects(ctx, guestReconnectPatience) {
-		return nil
+	if !outdated && strings.HasPrefix(live.Spec.Template.Annotations[rolloutAnnotation], Digest(own)) {
+		if d.reconnects(ctx, guestReconnectPatience) {
+			return nil
+		}
+		if err := d.vetRollout(ctx); err != nil {
+			return fmt.Errorf("CoreDNS does not answer from etcd, and is not restarted: %w", err)
+		}
 	}
 	return d.rollOut(ctx, fmt.Sprintf(`"%s %s"`, Digest(own), time.Now().UTC().Format(time.RFC3339)))
 }
+
+// vetRollout is for one with the Corefile as it is, which new pods would read with any edit of its owners'.
+func (d DNS) vetRollout(ctx context.Context) error {
+	corefile, err := d.Corefile(ctx)
+	if err := errors.Join(err, d.Kube.Ready(ctx, d.Workload()), d.ServesTheCluster(ctx)); err != nil {
+		return err
+	}
+	return d.Try(ctx, corefile)
+}
+
+// ServesTheCluster asks from the host for one of the cluster's own names.
+func (d DNS) ServesTheCluster(ctx context.Context) error {
+	if err := d.checkPodsService(ctx); err != nil {
+		return err
+	}
+	return d.expectAbsent(ctx, []route{d.fromHost("tcp", lookupTimeout)}, nil)
+}
+
+// RolloutError is for one that has been asked for and has not finished.
+type RolloutError struct{ error }
 
 // Withdraw takes all that a guest has added out of the cluster's DNS.
 func (d DNS) Withdraw(ctx context.Context) error {
@@ -135,10 +160,10 @@ func (d DNS) rollOut(ctx context.Context, annotationJSON string) error {
 // finishRollout waits for one of devstack's, and deletes the ReplicaSets that earlier ones have left.
 func (d DNS) finishRollout(ctx context.Context) error {
 	if err := d.Kube.Await(ctx, kube.Workload{Objects: []kube.Ref{coreDNSDeployment}}); err != nil {
-		return err
+		return RolloutError{err}
 	}
 	sets := d.Kube.AppsV1().ReplicaSets(metav1.NamespaceSystem)
-	return kube.Until(ctx, func() error {
+	err := kube.Until(ctx, func() error {
 		ours, err := d.ownReplicaSets(ctx)
 		for _, set := range ours {
 			if *set.Spec.Replicas == 0 {
@@ -151,6 +176,10 @@ func (d DNS) finishRollout(ctx context.Context) error {
 		}
 		return err
 	}, kube.Labelled(sets, ""))
+	if err != nil {
+		return RolloutError{err}
+	}
+	return nil
 }
 
 func (d DNS) ownReplicaSets(ctx context.Context) ([]appsv1.ReplicaSet, error) {

@@ -241,14 +241,3 @@ func (c *Client) HasOwnPods(ctx context.Context, w Workload) (bool, error) {
 	units, err := c.look(ctx, w.podOwners())
 	return slices.ContainsFunc(units, func(u unit) bool { return u.live == nil || Owned(u.live) }), err
 }
-
-// Foreign returns those of refs that name an object which devstack did not make.
-func (c *Client) Foreign(ctx context.Context, refs []Ref) (foreign []Ref, err error) {
-	units, err := c.look(ctx, refs)
-	for _, u := range units {
-		if u.live != nil && !Owned(u.live) {
-			foreign = append(foreign, u.ref)
-		}
-	}
-	return foreign, err
-}

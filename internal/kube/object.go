@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -70,7 +71,7 @@ func Claim(o Object) {
 }
 
 // Owned reports whether devstack made the object.
-func Owned(o Object) bool {
+func Owned(o metav1.Object) bool {
 	labels := o.GetLabels()
 	return labels[ManagedByLabel] == FieldManager || labels[ownedLabel] != ""
 }

@@ -53,7 +53,7 @@ func (c *Client) Occupant(ctx context.Context, ref Ref, leaving []Ref) (string, 
 // bookkeeping is what Kubernetes and controllers put into a namespace by themselves.
 func bookkeeping(ref Ref) bool {
 	return ref.Kind == "Endpoints" || ref.Kind == "Lease" ||
-		ref.Kind == "ServiceAccount" && ref.Name == "default" || ref.Kind == "ConfigMap" && ref.Name == "kube-root-ca.crt"
+		ref.Kind == "ServiceAccount" && ref.Name == "default" || ref.Kind == "ConfigMap" && slices.Contains([]string{"kube-root-ca.crt", "istio-ca-root-cert", "openshift-service-ca.crt"}, ref.Name)
 }
 
 // byKCP goes by the managers of the object's fields, which are named after the programs that wrote them. An object

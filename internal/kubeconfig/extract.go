@@ -33,6 +33,12 @@ func Extract(name string) ([]byte, error) {
 	if err := api.MinifyConfig(config); err != nil {
 		return nil, err
 	}
+	for _, user := range config.AuthInfos {
+		// Refreshing a copy of its token could spend the one in the user's own file.
+		if user.AuthProvider != nil {
+			return nil, fmt.Errorf("context %s logs in by the auth-provider %s, which devstack does not use; give it an exec plugin such as kubelogin", name, user.AuthProvider.Name)
+		}
+	}
 	if err := api.FlattenConfig(config); err != nil {
 		return nil, err
 	}

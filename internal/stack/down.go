@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"errors"
 
 	"devstack/internal/kind"
 	"devstack/internal/progress"
@@ -19,7 +20,9 @@ func (s Stack) Down(ctx context.Context) (existed bool, err error) {
 
 func (s Stack) down(ctx context.Context) (existed bool, err error) {
 	defer s.home.Sweep()
-	if rec := s.guestRecord(); rec != nil {
+	if rec, err := s.record(); errors.Is(err, errGuestLost) {
+		return true, err
+	} else if rec != nil && rec.Guest != nil {
 		if err := s.leave(ctx, rec); err != nil {
 			return true, err
 		}
@@ -57,8 +60,9 @@ func (s Stack) remove(ctx context.Context, cluster kind.Cluster) error {
 		if err := progress.Step(s.report, "Delete cluster "+s.name, func() error { return s.engine.Delete(ctx, cluster) }); err != nil {
 			return err
 		}
-	} else if rec != nil && len(cluster.Nodes) == 0 {
-		// An earlier down may have got no further than the containers.
+	}
+	if rec != nil && (cluster.StackID != "" || len(cluster.Nodes) == 0) {
+		// Those of nodes that went before, as in a down that was cut short.
 		if err := s.engine.DeleteVolumes(ctx, kind.NodeNames(s.name, rec.Cluster.Workers)); err != nil {
 			return err
 		}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"devstack/internal/component"
 	"devstack/internal/kind"
@@ -13,6 +13,10 @@ import (
 	"devstack/internal/progress"
 	"devstack/internal/workload"
 )
+
+const withdrawPatience = 2 * time.Minute
+
+var errGuestLost = errors.New("the file is damaged, and an existing cluster has no copy; remove the stack from that cluster by hand (docs/existing-cluster.md), and then this folder")
 
 // guestRecord is for a stack in a cluster that devstack did not make.
 type guestRecord struct {
@@ -83,26 +87,55 @@ func (s Stack) guestStatus(ctx context.Context, rec *record) Status {
 	return status
 }
 
-// checkNothingIsTakenOver refuses, before any is applied, the objects that somebody else has made. Of those, a namespace
-// and a CRD are used as they are.
-func (r *Running) checkNothingIsTakenOver(ctx context.Context, in intent) error {
+// vetGuest refuses, before anything is applied, a cluster whose DNS cannot be checked, and objects that somebody else has
+// made. Of those, a namespace and a CRD are used as they are, unless Helm would have its hands on them.
+func (r *Running) vetGuest(ctx context.Context, in intent) error {
+	if err := r.dns.ServesTheCluster(ctx); err != nil {
+		return refuse("a stack needs a cluster whose Service kube-system/kube-dns serves cluster.local, and a port-forward to it: %w", err)
+	}
 	_, wanted, err := r.wanted(ctx, in.set)
 	if err != nil {
 		return err
 	}
+	wanted = slices.DeleteFunc(without(wanted, kube.Refs(in.set.Foundation)), workload.IsRelease)
 	for _, d := range in.set.In("") {
-		wanted = append(wanted, d.Refs()...)
+		if in.given.Profile.Workloads[d.Name].Helm != nil {
+			wanted = append(wanted, d.Refs()...)
+		}
 	}
-	foreign, err := r.kube.Foreign(ctx, slices.DeleteFunc(wanted, func(ref kube.Ref) bool { return workload.IsRelease(ref) || ref.Foundation() }))
-	if len(foreign) == 0 {
-		return err
+	if err = r.kube.RefuseForeign(ctx, wanted); errors.As(err, new(kube.ForeignError)) {
+		return Refusal{err}
 	}
-	var names []string
-	for _, ref := range foreign {
-		names = append(names, ref.String())
+	return err
+}
+
+// etcdClients lists the namespaces in which the workloads that need etcd have their pods.
+func (r *Running) etcdClients(set workload.Set) (namespaces []string) {
+	for _, d := range set.In("") {
+		if !slices.Contains(r.needs[d.Name], component.EtcdName) {
+			continue
+		}
+		pods := slices.DeleteFunc(d.Refs(), func(ref kube.Ref) bool { return !ref.RunsPods() && ref.Kind != "CronJob" })
+		if len(pods) == 0 {
+			namespaces = append(namespaces, r.rec.Given.Profile.Workloads[d.Name].Namespace)
+		}
+		for _, ref := range pods {
+			namespaces = append(namespaces, ref.Namespace)
+		}
 	}
-	return refuse("the cluster has these already, and devstack takes nothing over:\n  %s\nGive the workloads another namespace or name",
-		strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), "\n  "))
+	return slices.Compact(slices.Sorted(slices.Values(namespaces)))
+}
+
+// withdraw does not let a CoreDNS that cannot finish a rollout keep the rest of the stack in the cluster.
+func (r *Running) withdraw(ctx context.Context) error {
+	limited, cancel := context.WithTimeoutCause(ctx, withdrawPatience, fmt.Errorf("gave up after %s", withdrawPatience))
+	defer cancel()
+	err := progress.Step(r.report, "Take the zones out of CoreDNS", func() error { return r.dns.Withdraw(limited) })
+	if errors.As(err, new(component.RolloutError)) && ctx.Err() == nil {
+		r.report.Warnf("devstack's part is out of the Corefile, but CoreDNS's rollout has not finished: %v", err)
+		return nil
+	}
+	return err
 }
 
 // leave removes what a guest has made, and nothing if another stack has its place by now.
@@ -124,7 +157,11 @@ func (s Stack) leave(ctx context.Context, rec *record) error {
 		return err
 	}
 	// First, so that CoreDNS never asks an etcd that is gone.
-	if err := progress.Step(s.report, "Take the zones out of CoreDNS", func() error { return r.dns.Withdraw(ctx) }); err != nil {
+	if err := r.withdraw(ctx); err != nil {
+		return err
+	}
+	r.noteEarlier()
+	if err := client.DropClaims(ctx, r.earlier.Objects); err != nil {
 		return err
 	}
 	namespace, err := component.NamespaceObjects()

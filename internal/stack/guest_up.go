@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +33,7 @@ func (s Stack) upGuest(ctx context.Context, request UpRequest) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	if len(plan.Steps) > 0 {
+	if slices.ContainsFunc(plan.Steps, func(step Step) bool { return step.Action != keepAction }) {
 		changes := fmt.Sprintf("In the cluster of context %s, up", in.previous.Guest.Context)
 		if !request.Yes {
 			return Status{}, refuse("that cluster is somebody else's, and nothing has been changed.\n%s would:\n%s\nAdd --yes to go ahead", changes, plan)
@@ -45,7 +46,7 @@ func (s Stack) upGuest(ctx context.Context, request UpRequest) (Status, error) {
 	}
 	// The files first, so that down knows of whatever is made.
 	isNew := !s.Exists()
-	if err := s.dir.Write(kubeconfigFile, in.previous.Guest.kubeconfig); err != nil {
+	if err := errors.Join(s.dir.Write(kubeconfigFile, r.rec.Guest.kubeconfig), s.dir.Write(guestFile, nil)); err != nil {
 		return Status{}, err
 	}
 	if isNew {

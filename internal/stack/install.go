@@ -78,13 +78,17 @@ func (r *Running) update(change func(*record)) error {
 	return r.save(r.rec)
 }
 
-// declare tells the workloads what their files say, and puts that into the record.
-func (r *Running) declare(ctx context.Context, set workload.Set, load workload.ImageLoader) error {
+func (r *Running) noteEarlier() {
 	for _, before := range r.rec.Workloads {
 		if before.Source == nil {
 			r.earlier.Objects = append(r.earlier.Objects, before.Objects...)
 		}
 	}
+}
+
+// declare tells the workloads what their files say, and puts that into the record.
+func (r *Running) declare(ctx context.Context, set workload.Set, load workload.ImageLoader) error {
+	r.noteEarlier()
 	records := map[string]workload.Record{}
 	for i, w := range r.workloads {
 		var err error
@@ -101,6 +105,7 @@ func (r *Running) wanted(ctx context.Context, set workload.Set) (objects []kube.
 	if objects, err = component.NamespaceObjects(); err != nil {
 		return nil, nil, err
 	}
+	r.etcd.ClientNamespaces = r.etcdClients(set)
 	for _, b := range r.builtIns() {
 		own, err := b.Objects(ctx)
 		if err != nil {

@@ -23,6 +23,9 @@ type Plan struct {
 	Unchanged int `json:"unchanged"`
 }
 
+// The one action that changes nothing.
+const keepAction = "keep"
+
 // Step is one change.
 type Step struct {
 	Action string `json:"action"`
@@ -133,7 +136,7 @@ func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 		return err
 	}
 	if rec.Guest != nil {
-		if err := r.checkNothingIsTakenOver(ctx, in); err != nil {
+		if err := r.vetGuest(ctx, in); err != nil {
 			return err
 		}
 	}
@@ -262,7 +265,7 @@ func (p place) planRemovals(ctx context.Context, wanted []kube.Ref, plan *Plan) 
 			alsoGoing = p.rec.KCP.Inventories[p.path+":"+ref.Name]
 		}
 		if reason := p.reasonToKeep(ctx, ref, alsoGoing); reason != "" {
-			plan.add("keep", fmt.Sprintf("%s, although it has left the profile: %s", p.describe(ref), reason))
+			plan.add(keepAction, fmt.Sprintf("%s, although it has left the profile: %s", p.describe(ref), reason))
 		} else {
 			plan.add("delete", p.describe(ref))
 		}

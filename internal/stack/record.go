@@ -23,6 +23,7 @@ const (
 	failureFile          = "last-failure.txt"
 	createLogFile        = "create.log"
 	rejectedCorefileFile = "Corefile.rejected"
+	guestFile            = "in-existing-cluster"
 	mergesFile           = "merges.json"
 	kubeconfigFile       = "kubeconfig"
 	kcpKubeconfigFile    = "kcp.kubeconfig"
@@ -98,6 +99,9 @@ func (s Stack) record() (*record, error) {
 	r, err := state.Load[record](s.dir, recordFile)
 	if r != nil && r.ID == "" {
 		r, err = nil, fmt.Errorf("%s: %w", s.dir.Path(recordFile), state.ErrDamaged)
+	}
+	if errors.Is(err, state.ErrDamaged) && !isGone(s.dir.Path(guestFile)) {
+		return nil, fmt.Errorf("%s: %w", s.dir.Path(recordFile), errGuestLost)
 	}
 	if errors.Is(err, state.ErrDamaged) {
 		return nil, fmt.Errorf("%w; %s rebuilds it from the cluster if that has a copy, and else %s removes the stack", err, s.command("up"), s.command("down"))

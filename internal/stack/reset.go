@@ -72,6 +72,11 @@ func (s Stack) resetData(ctx context.Context, request ResetRequest) (ResetResult
 	if err != nil || request.DryRun {
 		return result, err
 	}
+	if r.rec.Guest != nil {
+		if err := r.checkCorefile(ctx); err != nil {
+			return ResetResult{}, Refusal{err}
+		}
+	}
 	// Nothing is wiped that could not be put back.
 	if _, err := r.seeds(); err != nil {
 		return ResetResult{}, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -168,11 +167,6 @@ func (s Stack) assemble(rec *record, client *kube.Client) *Running {
 		r.cluster.Nodes, r.cluster.Shared, ports.DNS.Forwarded = nil, true, true
 	}
 	r.etcd = component.Etcd{Kube: client, Config: p.Etcd, Port: ports.Etcd, DualStack: rec.Cluster.ServiceSubnet.DualStack(), Image: rec.Cluster.EtcdImage, Hasty: rec.Cluster.Tuned, Report: s.report}
-	for _, name := range p.WorkloadNames() {
-		if w := p.Workloads[name]; w.Workspace == "" && slices.Contains(r.needs[name], component.EtcdName) && !slices.Contains(r.etcd.ClientNamespaces, w.Namespace) {
-			r.etcd.ClientNamespaces = append(r.etcd.ClientNamespaces, w.Namespace)
-		}
-	}
 	r.dns = component.DNS{Kube: client, Config: p.DNS, Etcd: r.etcd, Port: ports.DNS,
 		ClusterIP: p.Cluster.ServiceSubnet.DNSAddress(), Seeds: r.seeds, KCPAlias: rec.KCP.Reach.Name, Replicas: 2}
 	if rec.Cluster.Tuned {

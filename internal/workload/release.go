@@ -2,6 +2,7 @@ package workload
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -141,6 +142,14 @@ func (w *Workload) editRendered(ctx context.Context, rendered []byte) ([]byte, e
 	if err := prepare(objects, loaded); err != nil {
 		return nil, err
 	}
+	// Helm deletes whatever is in a hook's way.
+	refs := kube.Refs(objects)
+	for i := range refs {
+		refs[i].Namespace = cmp.Or(refs[i].Namespace, w.spec.Namespace)
+	}
+	if err := w.kube.RefuseForeign(ctx, refs); err != nil {
+		return nil, err
+	}
 	var placed []kube.Object
 	for _, o := range objects {
 		// Helm refuses an object that is there and is not the release's, so these are ours to delete.
@@ -213,6 +222,11 @@ func Uninstall(ctx context.Context, client *kube.Client, ref kube.Ref) error {
 	if err != nil || r.Installed == nil || !r.Ours {
 		return err
 	}
+	if err := client.RefuseForeign(ctx, kube.Refs(slices.DeleteFunc(slices.Clone(r.hooks), func(o kube.Object) bool {
+		return !strings.Contains(o.GetAnnotations()[hookAnnotation], "delete")
+	}))); err != nil {
+		return fmt.Errorf("uninstalling %s: %w", ref, err)
+	}
 	hooks := kube.Workload{Objects: kube.Refs(runs(r.hooks))}
 	err = client.Guard(ctx, hooks, func(ctx context.Context) error {
 		return helm.Client{Config: client.Config()}.Uninstall(ctx, ref.Namespace, ref.Name)
@@ -220,5 +234,10 @@ func Uninstall(ctx context.Context, client *kube.Client, ref kube.Ref) error {
 	if err != nil {
 		return fmt.Errorf("uninstalling %s: %w", ref, err)
 	}
-	return errors.Join(deleteLeftovers(ctx, client, ref.Name, r.earlier, r.objects), client.Delete(ctx, r.removable()...))
+	removable := r.removable()
+	if client.IsGuest() {
+		// That cluster will not go with all that is left in it.
+		removable = append(removable, kube.Refs(slices.DeleteFunc(r.hooks, func(o kube.Object) bool { return kept(o) || kube.RefOf(o).RunsOnce() }))...)
+	}
+	return errors.Join(deleteLeftovers(ctx, client, ref.Name, r.earlier, r.objects), client.Delete(ctx, removable...))
 }

@@ -32,6 +32,19 @@ workloads:
     needs: [etcd]
     headless: {image: "e2e-app:v1", replicas: 2, args: [serve], ports: {http: 8080}, ready: {http: /notes}}
     expose: {APP: {}}
+  disk:
+    namespace: team
+    inline: |
+      apiVersion: apps/v1
+      kind: StatefulSet
+      metadata: {name: disk}
+      spec:
+        selector: {matchLabels: {app: disk}}
+        volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}]
+        template:
+          metadata: {labels: {app: disk}}
+          spec: {containers: [{name: app, image: "e2e-app:v1", args: [serve], volumeMounts: [{name: data, mountPath: /data}]}]}
+    reset: false
   note:
     namespace: fresh
     helm: {chart: charts/note, values: {image: "e2e-app:v1", hook: [get]}}
@@ -144,6 +157,9 @@ func TestAnExistingCluster(t *testing.T) {
 		p.exits(t, 2, words(up+" --yes --set etcd.clusterIP=10.96.0.11"), "10.200.0.0/20")
 		p.exits(t, 2, words(up+" --yes --set etcd.clusterIP=10.200.0.11"), "taken by Service team/theirs")
 		p.exits(t, 2, words(up+" --yes --set workloads.theirs.namespace=team --set workloads.theirs.headless.image=any"), "takes nothing over", "Service team/theirs")
+		p.write(t, "hooked/Chart.yaml", "{apiVersion: v2, name: hooked, version: 1.0.0}")
+		p.write(t, "hooked/templates/hook.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: team, annotations: {helm.sh/hook: pre-install}}}")
+		p.exits(t, 2, words(up+" --yes --profile default --set workloads.hooked.helm.chart=./hooked"), "takes nothing over", "Namespace team")
 		p.exits(t, 2, words(up+" --yes --set", "dns.corefile=broken.test:53 {\n nonsense\n}"), "Unknown directive", "is as it was")
 		p.wantNothingLeft(t)
 		wantSameObjects(t, before, owner.everything(t))
@@ -208,6 +224,13 @@ func TestAnExistingCluster(t *testing.T) {
 		p.ok(t, "down")
 		p.wantNothingLeft(t)
 		editCorefile(t, "    loop # theirs\n", "    loop\n")
+		owner.wantObjects(t, false, "persistentvolumeclaims team/data-disk-0")
+		eventually(t, "the provisioner to remove the claim's volume", func() error {
+			if names := strings.Join(slices.Collect(maps.Keys(owner.everything(t))), " "); strings.Contains(names, "pvc-") {
+				return errors.New(names)
+			}
+			return nil
+		})
 		wantSameObjects(t, before, owner.everything(t))
 	})
 }
