@@ -1,10 +1,12 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -48,22 +50,22 @@ func fullName(image string) string {
 // engineImage returns nil if the engine does not have the image.
 func (e Engine) engineImage(ctx context.Context, image string) (*held, error) {
 	for _, name := range e.namesFor(image) {
-		details, err := e.output(ctx, "image", "inspect", "--format", "{{json .}}", name)
+		details, err := e.output(ctx, "image", "inspect", name)
 		if said(err, "no such image") || said(err, "image not known") {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		var found struct {
+		var found []struct {
 			Architecture string
 			RootFS       struct{ Layers []string }
 			Config       imageConfig
 		}
-		if err := json.Unmarshal(details, &found); err != nil {
-			return nil, fmt.Errorf("reading the engine's description of %s: %w", image, err)
+		if err := json.Unmarshal(details, &found); err != nil || len(found) == 0 {
+			return nil, fmt.Errorf("reading the engine's description of %s: %w", image, cmp.Or(err, io.EOF))
 		}
-		return &held{imageContent{found.Architecture, found.RootFS.Layers, found.Config}, name}, nil
+		return &held{imageContent{found[0].Architecture, found[0].RootFS.Layers, found[0].Config}, name}, nil
 	}
 	return nil, nil
 }

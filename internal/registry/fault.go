@@ -30,8 +30,8 @@ var (
 	}{
 		{RateLimited, regexp.MustCompile(`toomanyrequests|too many requests|rate limit|\b429\b`)},
 		{Unreachable, regexp.MustCompile(`no such host|network is unreachable|no route to host|lookup .*connection refused|x509|response to https client`)},
-		{Denied, regexp.MustCompile(`access denied|denied:|: denied|is denied|getting credentials|unauthorized|authentication required|no basic auth|forbidden|\b40[13]\b`)},
-		{NotFound, regexp.MustCompile(`not found|manifest unknown|name unknown|no match(ing)? |no image found|\b404\b`)},
+		{Denied, regexp.MustCompile(`denied|getting credentials|unauthorized|authentication required|no basic auth|forbidden|\b40[13]\b`)},
+		{NotFound, regexp.MustCompile(`not found|(manifest|name)[ _]unknown|no match(ing)? |no image found|\b404\b`)},
 		{Passing, regexp.MustCompile(`\b50[0234]\b|\beof\b|connection re(set|fused)|timeout|timed out|temporar|deadline exceeded|server misbehaving|stream error|broken pipe`)},
 	}
 )
