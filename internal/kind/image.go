@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -81,15 +80,20 @@ func (e Engine) Fingerprint(ctx context.Context, image string) string {
 // namesFor lists the names under which the engine may have an image, in the order of preference.
 func (e Engine) namesFor(image string) []string {
 	names := []string{image}
-	if e.Program() == Podman {
-		// In full, since Podman matches a short name with any registry's. It puts what it builds under localhost.
-		names = []string{fullName(image)}
-		if strings.HasPrefix(names[0], "docker.io/") && !strings.HasPrefix(image, "docker.io/") {
-			names = slices.Insert(names, 0, fullName("localhost/"+image))
-		}
-	}
 	if alias := registry.Alias(image); alias != "" {
 		names = append(names, alias)
 	}
-	return names
+	if e.Program() != Podman {
+		return names
+	}
+	// In full, since Podman matches a short name with any registry's.
+	var full []string
+	for _, name := range names {
+		// It puts under localhost what it builds, and what has a short name in an archive of Docker's.
+		if short, onHub := strings.CutPrefix(fullName(name), "docker.io/"); onHub {
+			full = append(full, "localhost/"+strings.TrimPrefix(short, "library/"))
+		}
+		full = append(full, fullName(name))
+	}
+	return full
 }

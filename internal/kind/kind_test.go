@@ -50,3 +50,17 @@ func TestAnEmptyListIsNoListInAFingerprint(t *testing.T) {
 		t.Errorf("%s, %s and %s", image.fingerprint(), same.fingerprint(), rebuilt.fingerprint())
 	}
 }
+
+func TestPodmansNamesForAnImage(t *testing.T) {
+	podman, hex := Engine{}.With(func() string { return Podman }), strings.Repeat("a", 64)
+	for image, want := range map[string]string{
+		"app":                    "localhost/app:latest docker.io/library/app:latest",
+		"docker.io/team/app:v1":  "localhost/team/app:v1 docker.io/team/app:v1",
+		"ghcr.io/team/app:v1":    "ghcr.io/team/app:v1",
+		"team/app:v1@sha256:HEX": "localhost/team/app@sha256:HEX docker.io/team/app@sha256:HEX localhost/team/app:devstack-sha256-HEX docker.io/team/app:devstack-sha256-HEX",
+	} {
+		if got := strings.Join(podman.namesFor(strings.ReplaceAll(image, "HEX", hex)), " "); got != strings.ReplaceAll(want, "HEX", hex) {
+			t.Errorf("%s: got %s", image, got)
+		}
+	}
+}

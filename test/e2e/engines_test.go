@@ -110,7 +110,7 @@ func TestPodman(t *testing.T) {
 	})
 	step.do("an image that Podman has built, and pulled ones", func(t *testing.T) {
 		built := unique("built") + ":dev"
-		podman(t, "commit --quiet --change ENV=BUILT=yes $(podman create --name "+s.name+"-source docker.io/"+toolsName()+") "+built+" && podman rm "+s.name+"-source")
+		podman(t, "commit --quiet --change ENV=BUILT=yes $(podman create --name "+s.name+"-source "+toolsName()+") "+built+" && podman rm "+s.name+"-source")
 		t.Setenv("DOCKER_HOST", os.Getenv("DEVSTACK_TEST_SOURCE"))
 		tagged, pinned := multiPlatform(t, toolsImage(t))
 		s.exits(t, 1, words("image load", tagged+"-absent"), ": not found: ")
