@@ -23,8 +23,8 @@ const (
 
 	// Prints the last words of a control plane's container that has ended three times.
 	crashScript = `for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do
-  logs=$(compgen -G "/var/log/pods/kube-system_$name-*/$name/[3-9].log" | head -n 1)
-  if [[ -n $logs ]]; then echo "$name keeps crashing; its last lines:"; tail -n 10 "$logs" | cut -d ' ' -f 4-; exit; fi
+  logs="/var/log/pods/kube-system_$name-*/$name"
+  if compgen -G "$logs/[3-9].log" >/dev/null; then echo "$name keeps crashing; its last lines:"; cat $logs/*.log | tail -n 10 | cut -d ' ' -f 4-; exit; fi
 done`
 	readyScript = "kubectl --kubeconfig=/etc/kubernetes/admin.conf --request-timeout=3s get --raw /readyz"
 )

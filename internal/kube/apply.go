@@ -119,12 +119,13 @@ func (c *Client) applyOnce(ctx context.Context, o Object, options metav1.ApplyOp
 	if before, err = get(ctx, resource, o.GetName()); err != nil {
 		return nil, nil, err
 	}
-	if before == nil || Owned(before) {
+	switch {
+	case before == nil || Owned(before):
 		o = o.DeepCopy()
 		Claim(o)
-	} else if c.guest && RefOf(o).Foundation() {
+	case c.guest && RefOf(o).Foundation():
 		return before, before.DeepCopy(), nil
-	} else if c.guest {
+	case c.guest:
 		return nil, nil, await.Final(errors.New("it is there already and devstack did not make it, so it is left as it is; give yours another name"))
 	}
 	options.Force = true

@@ -106,11 +106,11 @@ func TestPodman(t *testing.T) {
 	step.do("a record and a workspace read back", write)
 	step.do("the stack remembers its engine", func(t *testing.T) {
 		other := []string{"DEVSTACK_ENGINE=docker", "DOCKER_HOST=" + os.Getenv("DEVSTACK_TEST_SOURCE")}
-		wantPhrases(t, s.sh(t, "devstack up; devstack list", other...), "stays on podman", s.name+"  ready")
+		wantPhrases(t, s.sh(t, "devstack up; devstack list | tr -s ' '", other...), "stays on podman", s.name+" ready")
 	})
-	step.do("an image that Podman has built, and pulled ones", func(t *testing.T) {
+	step.do("an image of Podman's own, and pulled ones", func(t *testing.T) {
 		built := unique("built") + ":dev"
-		podman(t, "commit --quiet --change ENV=BUILT=yes $(podman create --name "+s.name+"-source "+toolsName()+") "+built+" && podman rm "+s.name+"-source")
+		podman(t, "tag "+toolsName()+" "+built) // under localhost, as a build would be
 		t.Setenv("DOCKER_HOST", os.Getenv("DEVSTACK_TEST_SOURCE"))
 		tagged, pinned := multiPlatform(t, toolsImage(t))
 		s.exits(t, 1, words("image load", tagged+"-absent"), ": not found: ")

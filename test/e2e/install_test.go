@@ -33,7 +33,7 @@ func TestTheREADME(t *testing.T) {
 import ("os"; "testing")
 func TestKCP(t *testing.T) { if _, err := os.Stat(os.Getenv("KCP_KUBECONFIG")); err != nil { t.Fatal(err) } }`)
 
-	var output string
+	var output strings.Builder
 	for _, block := range regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(readFile(t, "../../README.md"), -1) {
 		language, text := block[1], block[2]
 		step.do(strings.Join(words(text)[:2], " "), func(t *testing.T) {
@@ -41,7 +41,7 @@ func TestKCP(t *testing.T) { if _, err := os.Stat(os.Getenv("KCP_KUBECONFIG")); 
 			case language == "yaml":
 				testProjectInREADME(t, text, env)
 			case strings.HasPrefix(text, "devstack"):
-				output += s.sh(t, text, env...)
+				output.WriteString(s.sh(t, text, env...))
 				s.wantNothingLeft(t)
 			default:
 				// All but the one that runs this test.
@@ -50,7 +50,7 @@ func TestKCP(t *testing.T) { if _, err := os.Stat(os.Getenv("KCP_KUBECONFIG")); 
 			}
 		})
 	}
-	wantPhrases(t, output, "\n192.0.2.1\n", "Wiped: etcd keys, DNS records, kcp workspaces", "Removed stack", "ok  \toutside")
+	wantPhrases(t, output.String(), "\n192.0.2.1\n", "Wiped: etcd keys, DNS records, kcp workspaces", "Removed stack", "ok  \toutside")
 }
 
 func testProjectInREADME(t *testing.T, profile string, env []string) {
