@@ -16,6 +16,7 @@ import (
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
 	"devstack/internal/await"
+	"devstack/internal/registry"
 )
 
 // DefaultImage is the node image published for the version of kind that devstack is built with.
@@ -59,11 +60,16 @@ type PortMapping struct {
 // After a failure the nodes stay, marked, for a look inside and for Settle and Delete; log then has all that kind's
 // last command and the nodes have printed.
 func (e Engine) Create(ctx context.Context, spec Spec, kubeconfig string) (log string, err error) {
+	config := spec.config()
+	// containerd refuses this beside the older settings for registries, which a profile may have.
+	if len(e.mirror.NodeFiles()) > 0 && !strings.Contains(strings.Join(config.ContainerdConfigPatches, ""), "registry.mirrors") {
+		config.ContainerdConfigPatches = slices.Insert(config.ContainerdConfigPatches, 0, registry.NodePatch)
+	}
 	var returned atomic.Bool
 	err = await.Uncancellable(ctx, func() error {
 		defer returned.Store(true)
 		return e.provider().Create(spec.Name,
-			cluster.CreateWithV1Alpha4Config(spec.config()),
+			cluster.CreateWithV1Alpha4Config(config),
 			cluster.CreateWithKubeconfigPath(kubeconfig),
 			cluster.CreateWithStopBeforeSettingUpKubernetes(spec.SetUp != nil),
 			cluster.CreateWithRetain(true))
