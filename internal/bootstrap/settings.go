@@ -39,7 +39,7 @@ nftables: {minSyncPeriod: 10ms}
 const InMemory = "kind: ClusterConfiguration\netcd:\n  local:\n    dataDir: /tmp/etcd\n"
 
 // garbage is Go's GOGC for each of the control plane's programs. By default half of a heap is yet to be collected.
-var garbage = map[string]int{"kube-apiserver": 30, "kube-controller-manager": 40, "kube-scheduler": 40, "etcd": 50}
+var garbage = map[string]int{"kube-apiserver": 45, "kube-controller-manager": 60, "kube-scheduler": 60, "etcd": 50}
 
 // memoryScript writes the patches for their pods, and the like for the kubelet. With workers the start is short of
 // processors, and the control plane's heaps are a small part of the whole.
@@ -52,5 +52,5 @@ func (b *Bootstrap) memoryScript() string {
 		commands = append(commands, kind.WriteScript(podPatches+"/"+program+".yaml",
 			fmt.Sprintf(`{"spec": {"containers": [{"name": %q, "env": [{"name": "GOGC", "value": "%d"}]}]}}`, program, percent)))
 	}
-	return strings.Join(append(commands, kind.WriteScript("/etc/systemd/system/kubelet.service.d/20-devstack.conf", "[Service]\nEnvironment=GOGC=30\n")), "\n")
+	return strings.Join(append(commands, kind.WriteScript("/etc/systemd/system/kubelet.service.d/20-devstack.conf", "[Service]\nEnvironment=GOGC=50\n")), "\n")
 }

@@ -58,3 +58,12 @@ func TestWhichEngineIsUsed(t *testing.T) {
 	t.Setenv("DEVSTACK_ENGINE", "rkt")
 	want(t, "list", exitRefused, "use docker or podman")
 }
+
+// Deleting its folder as a kind stack's would leave it in somebody's cluster with nobody the wiser.
+func TestAGuestWithoutItsRecordIsNotForgotten(t *testing.T) {
+	isolate(t)
+	write(t, ".local/state/devstack/stacks/devstack/in-existing-cluster", "")
+	for _, line := range []string{"down", "up"} {
+		want(t, line, exitFailed, "by hand")
+	}
+}

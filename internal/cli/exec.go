@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -146,6 +147,10 @@ func environment(access stack.Access) []string {
 	env, other := access.Env, os.Getenv(profile.NameVariable)
 	if access.KCPPort != 0 {
 		bequeath(env, kcpPortVariable, access.KCPPort)
+	}
+	// The command may call devstack from another folder.
+	if home := os.Getenv(homeVariable); home != "" && !filepath.IsAbs(home) {
+		env[homeVariable], _ = filepath.Abs(home) // the settings have done the same
 	}
 	all := slices.DeleteFunc(os.Environ(), func(assignment string) bool {
 		name, _, _ := strings.Cut(assignment, "=")

@@ -16,6 +16,8 @@ import (
 	"devstack/internal/state"
 )
 
+const homeVariable = "DEVSTACK_HOME"
+
 // settings come from DEVSTACK_* variables, then from the user's config file.
 type settings struct {
 	// Name is the file's alone, because a project's name comes between it and DEVSTACK_NAME.
@@ -32,7 +34,7 @@ type settings struct {
 func loadSettings() (settings, error) {
 	var s settings
 	v := viper.New()
-	v.MustBindEnv("home", "DEVSTACK_HOME")
+	v.MustBindEnv("home", homeVariable)
 	v.MustBindEnv("nodeImage", "DEVSTACK_NODE_IMAGE")
 	v.MustBindEnv("kcpImage", "DEVSTACK_KCP_IMAGE")
 	v.MustBindEnv("engine", "DEVSTACK_ENGINE")

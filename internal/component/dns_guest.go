@@ -119,7 +119,7 @@ func (d DNS) ServesTheCluster(ctx context.Context) error {
 	return d.expectAbsent(ctx, []route{d.fromHost("tcp", lookupTimeout)}, nil)
 }
 
-// RolloutError is for one that has been asked for and has not finished.
+// RolloutError is for one that was not safe to begin, or has not finished.
 type RolloutError struct{ error }
 
 // Withdraw takes all that a guest has added out of the cluster's DNS.
@@ -140,6 +140,13 @@ func (d DNS) Withdraw(ctx context.Context) error {
 		return kube.IgnoreNotFound(err)
 	}
 	if live.Spec.Template.Annotations[rolloutAnnotation] != "" {
+		// New pods would read any edit of its owners' too.
+		if corefile, err = d.Corefile(ctx); err == nil {
+			err = d.Try(ctx, corefile)
+		}
+		if err != nil {
+			return RolloutError{fmt.Errorf("it was not begun, and the pods keep the annotation %s: %w", rolloutAnnotation, err)}
+		}
 		return d.rollOut(ctx, "null")
 	}
 	if left, err := d.ownReplicaSets(ctx); len(left) == 0 {

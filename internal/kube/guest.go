@@ -43,7 +43,7 @@ func (c *Client) DropClaims(ctx context.Context, refs []Ref) error {
 		if IgnoreNotFound(err) != nil {
 			return err
 		}
-		if err != nil || !Owned(set) || len(set.Spec.VolumeClaimTemplates) == 0 {
+		if err != nil || !Owned(set) || Kept(set) || len(set.Spec.VolumeClaimTemplates) == 0 {
 			continue
 		}
 		claims := c.CoreV1().PersistentVolumeClaims(ref.Namespace)
@@ -55,7 +55,7 @@ func (c *Client) DropClaims(ctx context.Context, refs []Ref) error {
 			made := regexp.MustCompile("^" + regexp.QuoteMeta(template.Name+"-"+set.Name) + `-\d+$`)
 			for _, claim := range list.Items {
 				// An older one was somebody's before the StatefulSet found it.
-				if made.MatchString(claim.Name) && !claim.CreationTimestamp.Before(&set.CreationTimestamp) {
+				if made.MatchString(claim.Name) && !Kept(&claim) && !claim.CreationTimestamp.Before(&set.CreationTimestamp) {
 					if err := claims.Delete(ctx, claim.Name, metav1.DeleteOptions{}); IgnoreNotFound(err) != nil {
 						return err
 					}

@@ -76,6 +76,12 @@ func Owned(o metav1.Object) bool {
 	return labels[ManagedByLabel] == FieldManager || labels[ownedLabel] != ""
 }
 
+// KeepAnnotation is Helm's, for an object that outlives its release.
+const KeepAnnotation = "helm.sh/resource-policy"
+
+// Kept reports whether the object is marked to outlive its release.
+func Kept(o metav1.Object) bool { return o.GetAnnotations()[KeepAnnotation] == "keep" }
+
 // Ref names an object.
 type Ref struct {
 	APIVersion string `json:"apiVersion"`

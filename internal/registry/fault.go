@@ -21,8 +21,8 @@ const (
 )
 
 var (
-	// What a user has chosen, and so may have any word in it.
-	addresses = regexp.MustCompile(`https?://\S+|\S*[:@]\d+\S*|sha256:\w+|manifest \S+ in \S+`)
+	// What a user has chosen, and so may have any word in it, and what the engine's own machine refuses.
+	misleading = regexp.MustCompile(`https?://\S+|\S*[:@]\d+\S*|sha256:\w+|manifest \S+ in \S+|permission denied`)
 	// An engine's words for each, the more telling first.
 	symptoms = []struct {
 		fault Fault
@@ -43,7 +43,7 @@ func Classify(image, said string) Fault {
 			said = strings.ReplaceAll(said, " "+form, " ")
 		}
 	}
-	said = addresses.ReplaceAllString(strings.ToLower(said), "")
+	said = misleading.ReplaceAllString(strings.ToLower(said), "")
 	for _, s := range symptoms {
 		if s.words.MatchString(said) {
 			return s.fault

@@ -43,6 +43,7 @@ func TestEachFaultIsKnownByAnEnginesWords(t *testing.T) {
 		`Head "https://ghcr.io/v2/a/manifests/1": denied`:                                                        Denied,
 		`error getting credentials - err: exec: "docker-credential-desktop": executable file not found`:          Denied,
 		"reading manifest 1.429.0 in r.example/a: manifest unknown":                                              NotFound,
+		"open /var/lib/docker/tmp/x: permission denied":                                                          Unknown,
 		"received unexpected HTTP status: 502 Bad Gateway":                                                       Passing,
 		`Get "https://r.example/v2/": net/http: TLS handshake timeout`:                                           Passing,
 		`Get "https://r.example/v2/": dial tcp: lookup r.example on 127.0.0.1:53: read: connection refused`:      Unreachable,

@@ -108,6 +108,7 @@ func (s Stack) readBackup(ctx context.Context, cluster kind.Cluster) (*backup, e
 		return nil, nil
 	}
 	if err == nil {
+		b.Record.Cluster.Engine, b.Record.Guest = s.engine.Program(), nil // whatever the copy says, it was found there
 		b.Record.Given, err = b.Record.Given.Hostless()
 		b.Record.Exposed, _ = b.Record.Cluster.Ports.assign(b.Record.Given.Profile, b.Record.Exposed)
 	}

@@ -16,7 +16,7 @@ import (
 
 const withdrawPatience = 2 * time.Minute
 
-var errGuestLost = errors.New("the file is damaged, and an existing cluster has no copy; remove the stack from that cluster by hand (docs/existing-cluster.md), and then this folder")
+var errGuestLost = errors.New("the file is lost or damaged, and an existing cluster has no copy; remove the stack from that cluster by hand (docs/existing-cluster.md), and then this folder")
 
 // guestRecord is for a stack in a cluster that devstack did not make.
 type guestRecord struct {

@@ -46,13 +46,16 @@ func (s Stack) upGuest(ctx context.Context, request UpRequest) (Status, error) {
 	}
 	// The files first, so that down knows of whatever is made.
 	isNew := !s.Exists()
-	if err := errors.Join(s.dir.Write(kubeconfigFile, r.rec.Guest.kubeconfig), s.dir.Write(guestFile, nil)); err != nil {
+	if err := s.dir.Write(kubeconfigFile, r.rec.Guest.kubeconfig); err != nil {
 		return Status{}, err
 	}
 	if isNew {
 		if err := s.save(r.rec); err != nil {
 			return Status{}, err
 		}
+	}
+	if err := s.dir.Write(guestFile, nil); err != nil {
+		return Status{}, err
 	}
 	if err := r.tenancy().Take(ctx); errors.As(err, new(component.TakenError)) && isNew {
 		return Status{}, errors.Join(Refusal{err}, s.dir.Remove())

@@ -100,7 +100,7 @@ func (s Stack) record() (*record, error) {
 	if r != nil && r.ID == "" {
 		r, err = nil, fmt.Errorf("%s: %w", s.dir.Path(recordFile), state.ErrDamaged)
 	}
-	if errors.Is(err, state.ErrDamaged) && !isGone(s.dir.Path(guestFile)) {
+	if lost := r == nil && (err == nil || errors.Is(err, state.ErrDamaged)); lost && !isGone(s.dir.Path(guestFile)) {
 		return nil, fmt.Errorf("%s: %w", s.dir.Path(recordFile), errGuestLost)
 	}
 	if errors.Is(err, state.ErrDamaged) {

@@ -2,7 +2,6 @@
 package stack
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -60,10 +59,13 @@ func (h Host) Stack(name string) (Stack, error) {
 	}
 	s := Stack{Host: h, name: name, dir: h.home.Dir(name)}
 	s.engine = h.engine.With(func() string {
-		if rec, _ := s.record(); rec != nil {
-			return cmp.Or(rec.Cluster.Engine, kind.Docker)
+		switch rec, _ := s.record(); {
+		case rec == nil:
+			return h.engine.Program()
+		case rec.Cluster.Engine == kind.Podman:
+			return kind.Podman
 		}
-		return h.engine.Program()
+		return kind.Docker
 	})
 	return s, nil
 }

@@ -20,7 +20,6 @@ import (
 const (
 	releaseKind       = "Helm release"
 	hookAnnotation    = "helm.sh/hook"
-	policyAnnotation  = "helm.sh/resource-policy"
 	releaseAnnotation = "meta.helm.sh/release-name"
 )
 
@@ -155,7 +154,7 @@ func (w *Workload) editRendered(ctx context.Context, rendered []byte) ([]byte, e
 		// Helm refuses an object that is there and is not the release's, so these are ours to delete.
 		kube.Claim(o)
 		if kube.RefOf(o).Foundation() {
-			o.SetAnnotations(joined(o.GetAnnotations(), map[string]string{policyAnnotation: "keep"}))
+			o.SetAnnotations(joined(o.GetAnnotations(), map[string]string{kube.KeepAnnotation: "keep"}))
 		}
 		if kube.RefOf(o).RunsOnce() {
 			placed = append(placed, o.DeepCopy())
@@ -191,7 +190,7 @@ func (r release) removable() []kube.Ref {
 	return kube.Refs(slices.DeleteFunc(slices.Concat(r.objects, runs(r.hooks)), kept))
 }
 
-func kept(o kube.Object) bool { return o.GetAnnotations()[policyAnnotation] == "keep" }
+func kept(o kube.Object) bool { return kube.Kept(o) }
 
 // deleteLeftovers removes what Helm loses sight of when a revision fails: it compares two revisions and no more.
 func deleteLeftovers(ctx context.Context, client *kube.Client, name string, before, now []kube.Object) error {

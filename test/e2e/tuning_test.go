@@ -19,10 +19,10 @@ func (s *stack) testTuningArrives(t *testing.T) {
 	const script = `for id in $(pgrep -f "^[^ ]*$0 .*$1"); do tr '\0' ' ' </proc/$id/cmdline; tr '\0' ' ' </proc/$id/environ; done`
 	for process, settings := range map[[2]string][]string{
 		{"etcd", "/var/lib/etcd"}:       words("--unsafe-no-fsync=true --heartbeat-interval=10 --election-timeout=100 GOGC=50"),
-		{"kube-apiserver", ""}:          words("GOGC=30"),
-		{"kube-controller-manager", ""}: words("--leader-elect=false --kube-api-qps=500 --kube-api-burst=1000 --node-monitor-period=500ms GOGC=40"),
-		{"kube-scheduler", ""}:          words("--leader-elect=false GOGC=40"),
-		{"kubelet", "--config"}:         words("GOGC=30"),
+		{"kube-apiserver", ""}:          words("GOGC=45"),
+		{"kube-controller-manager", ""}: words("--leader-elect=false --kube-api-qps=500 --kube-api-burst=1000 --node-monitor-period=500ms GOGC=60"),
+		{"kube-scheduler", ""}:          words("--leader-elect=false GOGC=60"),
+		{"kubelet", "--config"}:         words("GOGC=50"),
 		{"kube-proxy", ""}:              words("GOGC=40"),
 	} {
 		wantPhrases(t, docker(t, "exec", s.controlPlane(), "bash", "-c", script, process[0], process[1]), settings...)

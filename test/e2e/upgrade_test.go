@@ -10,11 +10,21 @@ import (
 	"testing"
 )
 
-// The last release whose stacks have no seeds, no stored sources and no copy of their files.
-const earlierRelease = "1b39edc"
+const (
+	// The last release whose stacks have no seeds, no stored sources and no copy of their files.
+	beforeSeeds = "1b39edc"
+	// The last whose clusters are all stock kind's, on Docker.
+	beforeTuning = "d6ca722"
+)
 
 func TestAStackOfAnEarlierRelease(t *testing.T) {
 	t.Parallel()
+	for _, release := range []string{beforeSeeds, beforeTuning} {
+		t.Run(release, func(t *testing.T) { testUpgrade(t, release) })
+	}
+}
+
+func testUpgrade(t *testing.T, earlierRelease string) {
 	source := t.TempDir()
 	build := exec.CommandContext(t.Context(), "sh", "-ec", `git -C ../.. archive "$0" | tar -x -C "$1"; CGO_ENABLED=0 go -C "$1" build -o earlier ./cmd/devstack`, earlierRelease, source)
 	if output, err := build.CombinedOutput(); err != nil {
@@ -32,7 +42,9 @@ func TestAStackOfAnEarlierRelease(t *testing.T) {
 	}
 	before, env := stores(), p.wantState(t, "ready").Env
 	p.ok(t, "check")
-	p.exits(t, 2, words("reset --cluster"), "an up with the stack's profile")
+	if earlierRelease == beforeSeeds {
+		p.exits(t, 2, words("reset --cluster"), "an up with the stack's profile")
+	}
 
 	p.ok(t, "up")
 	p.ok(t, "dns", "add", "x.app", "A", "192.0.2.1")
