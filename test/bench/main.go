@@ -24,12 +24,13 @@ const (
 	mostNodes  = 6
 )
 
-var groups = []string{"default", "kcp", "nsq", "nodes"}
+// The last is the first part of default, for a quick look.
+var groups = []string{"default", "kcp", "nsq", "nodes", "idle"}
 
 func main() {
 	log.SetFlags(0)
 	pairs := flag.Int("pairs", 5, "how many times each side runs")
-	only := flag.String("only", strings.Join(groups, ","), "the groups of measures to take")
+	only := flag.String("only", strings.Join(groups[:len(groups)-1], ","), "the groups of measures to take, of "+strings.Join(groups, ", "))
 	asJSON := flag.String("json", "", "write the JSON to this file, and not after the table")
 	script := flag.String("baseline", "test/bench/baseline/stack", "the baseline's script")
 	flag.Parse()
@@ -74,8 +75,11 @@ func (b *bench) group(ctx context.Context, group string, pairs int) error {
 		return nil
 	}
 	name, more := "up --profile "+group, (func(context.Context, *subject) error)(nil)
-	if group == "default" {
+	switch group {
+	case "default":
 		name, more = firstUp, b.useStack
+	case "idle":
+		name, more, group = firstUp, b.leaveIdle, "default"
 	}
 	sides := []side{baseline, ours}
 	for range pairs {
@@ -111,7 +115,7 @@ func (b *bench) session(ctx context.Context, side side, name, profile string, mo
 	return more(ctx, s)
 }
 
-func (b *bench) useStack(ctx context.Context, s *subject) error {
+func (b *bench) leaveIdle(ctx context.Context, s *subject) error {
 	if s.side == ours {
 		b.add(ours, "devstack's peak memory", s.peakMiB)
 	}
@@ -125,7 +129,16 @@ func (b *bench) useStack(ctx context.Context, s *subject) error {
 	}
 	b.add(s.side, idleMemory, memory)
 	b.add(s.side, "idle CPU", cpu)
+	if memory, err = s.anonymousMiB(ctx); err == nil {
+		b.add(s.side, "idle processes' memory", memory)
+	}
+	return err
+}
 
+func (b *bench) useStack(ctx context.Context, s *subject) error {
+	if err := b.leaveIdle(ctx, s); err != nil {
+		return err
+	}
 	steps, resume := [][]string{{reset, "reset"}}, "resume"
 	if s.side == ours {
 		steps, resume = append(steps, []string{resetInPlace, "reset", "--in-place"}, []string{secondUp, "up"}), "up"

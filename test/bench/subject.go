@@ -125,3 +125,14 @@ func (s *subject) idle(ctx context.Context) (memory, cpu float64, err error) {
 	}
 	return memory, cpu, nil
 }
+
+// anonymousMiB leaves out the page cache, of which the engine counts a part that varies from run to run.
+func (s *subject) anonymousMiB(ctx context.Context) (float64, error) {
+	const script = `cat /sys/fs/cgroup/memory.stat /sys/fs/cgroup/memory/memory.stat 2>/dev/null | sed -nE 's/^(anon|total_rss) //p'`
+	text, err := output(ctx, "docker", "exec", s.name+"-control-plane", "sh", "-c", script)
+	if err != nil {
+		return 0, err
+	}
+	bytes, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	return bytes / (1 << 20), err
+}
