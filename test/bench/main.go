@@ -84,7 +84,12 @@ func (b *bench) group(ctx context.Context, group string, pairs int) error {
 	sides := []side{baseline, ours}
 	for range pairs {
 		for _, side := range sides {
-			if err := b.session(ctx, side, name, group, more); err != nil {
+			err := b.session(ctx, side, name, group, more)
+			if side == baseline && errors.Is(err, errNeverServed) {
+				log.Printf("%v; it gets one more try, and this wait does not count", err)
+				err = b.session(ctx, side, name, group, more)
+			}
+			if err != nil {
 				return err
 			}
 		}
