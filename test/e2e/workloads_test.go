@@ -427,6 +427,7 @@ func (p *project) testEarlyFailures(t *testing.T) {
 	fails("{apiVersion: v1, kind: Service, metadata: {name: bad}, spec: {ports: [{port: 70000}]}}", "applying Service default/bad", "70000")
 
 	p.write(t, "other/bad.yaml", mended+"{apiVersion: v1, kind: Service, metadata: {name: bad}, spec: {selector: {app: bad}, ports: [{port: 81}]}}")
+	p.ok(t, "up") // so that the pod's start is no part of the short wait
 	p.exits(t, 1, words("up --timeout 10s --set workloads.other.expose.BAD.service=bad"), "nothing answers behind BAD")
 
 	p.write(t, "other/bad.yaml", strings.Replace(deployment("containers: [{name: app, image: '"+absent+"'}]"), "spec: {", "spec: {replicas: 0, ", 1)+fmt.Sprintf(job, "get"))
