@@ -226,7 +226,7 @@ func TestAnExistingCluster(t *testing.T) {
 		editCorefile(t, "    loop # theirs\n", "    loop\n")
 		owner.wantObjects(t, false, "persistentvolumeclaims team/data-disk-0")
 		eventually(t, "the provisioner to remove the claim's volume", func() error {
-			if names := strings.Join(slices.Collect(maps.Keys(owner.everything(t))), " "); strings.Contains(names, "pvc-") {
+			if names := strings.Join(slices.Collect(maps.Keys(owner.everything(t))), " "); strings.Contains(names, "persistentvolumes /") || strings.Contains(names, "helper-pod") {
 				return errors.New(names)
 			}
 			return nil
