@@ -23,15 +23,16 @@ module_version() {
 
 # kubernetes_programs MINOR: also holds the file `version`, and kubectl alone under client/.
 kubernetes_programs() {
+  local -A packaged=([1.31]=1.31.4 [1.32]=1.32.3 [1.34]=1.34.3)
   case $1 in
-    1.34) cached kubernetes-1.34 "$(key_of install_kubernetes)" install_kubernetes ;;
     1.37) cached kubernetes-1.37 "$(key_of build_kubernetes go_build "$testbed/programs/kubernetes")" build_kubernetes ;;
+    *) cached "kubernetes-$1" "$(key_of install_kubernetes "${packaged[$1]}")" install_kubernetes "${packaged[$1]}" ;;
   esac
 }
 
 # A packaged Kubernetes takes seconds, where building one takes minutes.
 install_kubernetes() {
-  local out=$1 version=1.34.3
+  local out=$1 version=$2
   has micromamba || die "micromamba is not installed, and Kubernetes $version comes from conda-forge through it." \
     "Install it, or set TESTBED_KUBERNETES=1.37 to build Kubernetes from source."
   micromamba create --quiet --yes --prefix "$out/env" --override-channels --channel conda-forge \
