@@ -64,6 +64,6 @@ func TestAGuestWithoutItsRecordIsNotForgotten(t *testing.T) {
 	isolate(t)
 	write(t, ".local/state/devstack/stacks/devstack/in-existing-cluster", "")
 	for _, line := range []string{"down", "up"} {
-		want(t, line, exitFailed, "by hand")
+		want(t, line, exitFailed, "--context")
 	}
 }

@@ -24,12 +24,15 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check that this machine can run a stack, and say how to mend it",
 		Long: `Check the engine, permissions, cgroups, inotify limits, memory, disk, ports, subnets and proxy for the stack that up
-would make. Each finding comes with its fix. It changes nothing, and exits 1 for a failure but not for a warning.`,
+would make. Each finding comes with its fix. It changes nothing, and exits 1 for a failure but not for a warning.
+For a stack in an existing cluster it checks that cluster, your rights there and the profile instead.`,
 		Example: `  devstack doctor
-  devstack doctor --profile nsq -o json`,
+  devstack doctor --profile nsq -o json
+  devstack doctor --context team-cluster`,
 		Args: takes(0, 0),
 	}
 	profileFlags(cmd, &request.Input)
+	contextFlag(cmd, &request.Context, "check the existing cluster of this kubeconfig context, and no engine")
 	return a.withOutput(withTimeout(cmd, 2*time.Minute, func(ctx context.Context, _ []string) error {
 		if len(request.Input.Profiles) == 0 {
 			request.Input.Profiles = projectProfile()

@@ -20,15 +20,20 @@ func (a *app) downCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "down",
 		Short: "Remove a stack's containers, volumes and files",
-		Long:  "Remove a stack's containers, volumes and files. An absent stack is a success. A kind cluster that devstack did not make is never touched.",
+		Long: "Remove a stack's containers, volumes and files. An absent stack is a success. A kind cluster that devstack did not make is never touched.\n" +
+			"With --context it removes the stack of that name from an existing cluster, wherever it was made.",
 		Example: `  devstack down
   devstack down --all
-  devstack down --orphans`,
+  devstack down --orphans
+  devstack down --name ci-1234 --context team-cluster --yes`,
 		Args: takes(0, 0),
 	}
 	all := cmd.Flags().Bool("all", false, "remove every stack that has files in DEVSTACK_HOME")
 	orphans := cmd.Flags().Bool("orphans", false, "remove the stacks of runs whose process has died, unless they had --keep")
-	cmd.MarkFlagsMutuallyExclusive("all", "orphans")
+	var contextName string
+	contextFlag(cmd, &contextName, "remove the stack from the existing cluster of this kubeconfig context, even if its files are not here")
+	yes := cmd.Flags().Bool("yes", false, "with --context, go ahead although the stack's files are not here")
+	cmd.MarkFlagsMutuallyExclusive("all", "orphans", "context")
 	return a.withOutput(withTimeout(cmd, 5*time.Minute, func(ctx context.Context, _ []string) error {
 		stacks, err := a.stacksToRemove(*all || *orphans)
 		if err != nil {
@@ -37,6 +42,8 @@ func (a *app) downCommand() *cobra.Command {
 		remove := stack.Stack.Down
 		if a.annotated = true; *orphans {
 			remove = stack.Stack.RemoveOrphan
+		} else if contextName != "" {
+			remove = func(s stack.Stack, ctx context.Context) (bool, error) { return s.DownFrom(ctx, contextName, *yes) }
 		}
 		result := downResult{Removed: []string{}}
 		var errs []error
@@ -46,6 +53,8 @@ func (a *app) downCommand() *cobra.Command {
 				errs = append(errs, err)
 			case existed:
 				result.Removed = append(result.Removed, s.Name())
+			case contextName != "":
+				a.report.Notef("There is no stack %s in the cluster of context %s", s.Name(), contextName)
 			case !*orphans:
 				a.report.Notef("There is no stack %s", s.Name())
 			}

@@ -75,13 +75,17 @@ func upFlags(cmd *cobra.Command, request *stack.UpRequest) {
 	profileFlags(cmd, &request.Input)
 	cmd.Flags().BoolVar(&request.Recreate, "recreate", false, "delete the cluster, with everything in it, and make a new one")
 	cmd.Flags().BoolVar(&request.Yes, "yes", false, "go ahead although the stack was made from other profile files, or is in an existing cluster")
-	cmd.Flags().StringVar(&request.Context, "context", "", "install into the existing cluster of this kubeconfig context, and use no kind")
+	contextFlag(cmd, &request.Context, "install into the existing cluster of this kubeconfig context, and use no kind")
+}
+
+func contextFlag(cmd *cobra.Command, name *string, usage string) {
+	cmd.Flags().StringVar(name, "context", "", usage)
 	// The flag exists.
 	_ = cmd.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		return kubeconfig.Contexts(), cobra.ShellCompDirectiveNoFileComp
 	})
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed("context") && request.Context == "" {
+		if cmd.Flags().Changed("context") && *name == "" {
 			return usageErrorf("--context is empty; give a context, or leave the flag out for a kind cluster")
 		}
 		return nil

@@ -68,20 +68,31 @@ func (p Port) Address() string { return net.JoinHostPort(p.Loopback(), strconv.I
 // NamespaceObjects has the namespace that the components' objects need first.
 func NamespaceObjects() ([]kube.Object, error) { return kube.Build(coreac.Namespace(Namespace)) }
 
+// reserved names the objects that the components have, or may come to have, in any cluster.
+func reserved() []kube.Ref {
+	refs := []kube.Ref{
+		{APIVersion: "v1", Kind: "Namespace", Name: Namespace},
+		DepositRef,
+		{APIVersion: "v1", Kind: "ConfigMap", Namespace: Namespace, Name: etcdStart},
+		{APIVersion: "v1", Kind: "Secret", Namespace: Namespace, Name: kcpSecret},
+		{APIVersion: "v1", Kind: "Service", Namespace: metav1.NamespaceSystem, Name: dnsService},
+	}
+	for _, name := range []string{EtcdName, KCPName, secondKCPSet} {
+		refs = append(refs, kube.Ref{APIVersion: "v1", Kind: "Service", Namespace: Namespace, Name: name}, throwawayWorkload(name).Objects[0])
+	}
+	return refs
+}
+
 // Reserved reports whether a component has, or may come to have, an object of that name.
 func Reserved(ref kube.Ref) bool {
-	switch ref.Kind {
-	case "Namespace":
-		return ref.Name == Namespace
-	case "ConfigMap":
-		return ref.Namespace == Namespace && ref.Name == etcdStart
-	case "Secret":
-		return ref.Namespace == Namespace && ref.Name == kcpSecret
-	case "Service", "StatefulSet":
-		return ref.Namespace == Namespace && slices.Contains([]string{EtcdName, KCPName, secondKCPSet}, ref.Name) ||
-			ref.Namespace == metav1.NamespaceSystem && ref.Name == dnsService
-	}
-	return false
+	return slices.ContainsFunc(reserved(), func(own kube.Ref) bool {
+		return own.Kind == ref.Kind && own.Name == ref.Name && (own.Namespace == "" || own.Namespace == ref.Namespace)
+	})
+}
+
+// GuestRefs names all that the components may have made in somebody else's cluster.
+func GuestRefs() []kube.Ref {
+	return append(reserved(), kube.Ref{APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicy", Namespace: Namespace, Name: EtcdName})
 }
 
 // checkName returns a name that no user's data has.

@@ -9,6 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	coreac "k8s.io/client-go/applyconfigurations/core/v1"
+	metaac "k8s.io/client-go/applyconfigurations/meta/v1"
 
 	"devstack/internal/await"
 	"devstack/internal/kube"
@@ -26,6 +28,20 @@ type Tenancy struct {
 	Name, ID string
 }
 
+// DepositRef names the ConfigMap in which the stack leaves word for a down that does not have its files.
+var DepositRef = kube.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: Namespace, Name: "devstack-inventory"}
+
+const depositKey = "inventory.json"
+
+// Tenant returns the stack that has the place. Its ID is empty if none has.
+func Tenant(ctx context.Context, client *kube.Client) (Tenancy, error) {
+	namespace, err := client.CoreV1().Namespaces().Get(ctx, Namespace, metav1.GetOptions{})
+	if err != nil {
+		return Tenancy{}, kube.IgnoreNotFound(err)
+	}
+	return Tenancy{client, namespace.Annotations[stackAnnotation], namespace.Annotations[idAnnotation]}, nil
+}
+
 // TakenError says who has the place.
 type TakenError struct{ error }
 
@@ -40,7 +56,7 @@ func (t Tenancy) look(ctx context.Context) (*corev1.Namespace, error) {
 		return namespace, nil
 	case marked:
 		name := namespace.Annotations[stackAnnotation]
-		err = fmt.Errorf("the cluster has had stack %s since %s, and takes only one; `devstack down --name %[1]s` removes that, where it was made",
+		err = fmt.Errorf("the cluster has had stack %s since %s, and takes only one; `devstack down --name %[1]s` removes that where it was made, and with --context from anywhere",
 			name, namespace.CreationTimestamp.UTC().Format("2006-01-02 15:04 UTC"))
 	case namespace.Labels[kube.ManagedByLabel] == kube.FieldManager:
 		err = errors.New("the cluster is that of a stack which devstack made with kind, and takes only one; `devstack list` names it")
@@ -87,7 +103,34 @@ func (t Tenancy) Leave(ctx context.Context) error {
 	if namespace == nil {
 		return err
 	}
+	if err := t.Kube.Delete(ctx, DepositRef); err != nil {
+		return err
+	}
 	return t.mark(ctx, namespace, "")
+}
+
+// Deposit keeps a text in the cluster for as long as the stack has the place.
+func (t Tenancy) Deposit(ctx context.Context, content []byte) error {
+	namespace, err := t.look(ctx)
+	if namespace == nil {
+		return err
+	}
+	// With an owner it is not among the objects that keep the namespace.
+	objects, err := kube.Build(coreac.ConfigMap(DepositRef.Name, Namespace).WithData(map[string]string{depositKey: string(content)}).
+		WithOwnerReferences(metaac.OwnerReference().WithAPIVersion("v1").WithKind("Namespace").WithName(Namespace).WithUID(namespace.UID)))
+	if err != nil {
+		return err
+	}
+	return t.Kube.Apply(ctx, kube.FieldManager, objects...)
+}
+
+// Deposited returns nothing if there is no such text.
+func (t Tenancy) Deposited(ctx context.Context) ([]byte, error) {
+	configMap, err := t.Kube.CoreV1().ConfigMaps(Namespace).Get(ctx, DepositRef.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, kube.IgnoreNotFound(err)
+	}
+	return []byte(configMap.Data[depositKey]), nil
 }
 
 func (t Tenancy) mark(ctx context.Context, namespace *corev1.Namespace, id string) error {

@@ -89,6 +89,19 @@ func Unreachable(err error) Finding {
 	return Finding{check, Failure, message, strings.ReplaceAll(fix, "\n", " ")}
 }
 
+// failure is for an error that ends with its fix, on a line of its own or after a semicolon.
+func failure(check string, err error) Finding {
+	text := err.Error()
+	cut := strings.LastIndex(text, "\n")
+	if cut < 0 {
+		cut = strings.LastIndex(text, "; ")
+	}
+	if cut < 0 {
+		return Finding{check, Failure, text, "mend that, and try again"}
+	}
+	return Finding{check, Failure, strings.Join(strings.Fields(text[:cut]), " "), strings.TrimSpace(text[cut+1:])}
+}
+
 // Examine returns at least one finding for each check.
 func Examine(f Facts) []Finding {
 	return slices.Concat([]Finding{f.engine(), f.permissions(), f.cgroups(), f.inotify(), f.memory(), f.disk(), f.ports()}, f.rootless(), f.subnets(), []Finding{f.proxy()})
@@ -111,9 +124,13 @@ func (f Facts) engine() Finding {
 	return Finding{"engine", OK, f.Engine + " version " + f.EngineVersion, ""}
 }
 
+func unwritableHome(fault error) Finding {
+	return Finding{"permissions", Failure, "the stacks' files cannot be written: " + fault.Error(), "set DEVSTACK_HOME to a folder of your own"}
+}
+
 func (f Facts) permissions() Finding {
 	if f.HomeFault != nil {
-		return Finding{"permissions", Failure, "the stacks' files cannot be written: " + f.HomeFault.Error(), "set DEVSTACK_HOME to a folder of your own"}
+		return unwritableHome(f.HomeFault)
 	}
 	return Finding{"permissions", OK, "you may use the engine, and write the stacks' files", ""}
 }
@@ -188,12 +205,7 @@ func (f Facts) ports() Finding {
 	if f.PortFault == nil {
 		return Finding{"ports", OK, "the stack can have its ports", ""}
 	}
-	text := f.PortFault.Error()
-	cut := strings.LastIndex(text, "; ")
-	if cut < 0 {
-		return Finding{"ports", Failure, text, "mend that, and try again"}
-	}
-	return Finding{"ports", Failure, text[:cut], text[cut+2:]}
+	return failure("ports", f.PortFault)
 }
 
 func (f Facts) subnets() (findings []Finding) {

@@ -100,3 +100,19 @@ func TestWhichEnginesAreOnThisMachine(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExistingCluster(t *testing.T) {
+	for want, facts := range map[string]Cluster{
+		"": {Admin: true},
+		"cluster: no answer; twice. Fix: See that kubectl works":  {Fault: errors.New("no answer; twice\nSee that kubectl works")},
+		"profile: it has these: a b. Fix: Give them another name": {Admin: true, Refusal: errors.New("it has these:\n  a\n  b\nGive them another name")},
+		"profile: it is taken. Fix: choose another":               {Admin: true, Refusal: errors.New("it is taken; choose another")},
+		"permissions: you are not an admin":                       {},
+		"permissions: the stacks' files cannot be written":        {Admin: true, HomeFault: errors.New("read-only")},
+	} {
+		faults := slices.DeleteFunc(ExamineCluster(facts), func(f Finding) bool { return f.Level == OK })
+		if len(faults) != min(len(want), 1) || len(faults) == 1 && !strings.HasPrefix(faults[0].String(), want) {
+			t.Errorf("got %v, want %q", faults, want)
+		}
+	}
+}

@@ -3,12 +3,11 @@ package kube
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 )
 
 // ForeignError names objects that somebody else has made.
@@ -36,32 +35,13 @@ func (c *Client) RefuseForeign(ctx context.Context, refs []Ref) error {
 		strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), "\n  "))}
 }
 
-// DropClaims deletes those that devstack's StatefulSets among the refs have made. Each goes when its pod does.
-func (c *Client) DropClaims(ctx context.Context, refs []Ref) error {
-	for _, ref := range slices.DeleteFunc(slices.Clone(refs), func(ref Ref) bool { return ref.GroupKind() != statefulSetKind }) {
-		set, err := c.AppsV1().StatefulSets(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-		if IgnoreNotFound(err) != nil {
-			return err
-		}
-		if err != nil || !Owned(set) || Kept(set) || len(set.Spec.VolumeClaimTemplates) == 0 {
-			continue
-		}
-		claims := c.CoreV1().PersistentVolumeClaims(ref.Namespace)
-		list, err := claims.List(ctx, metav1.ListOptions{LabelSelector: labels.Set(set.Spec.Selector.MatchLabels).String()})
-		if err != nil {
-			return err
-		}
-		for _, template := range set.Spec.VolumeClaimTemplates {
-			made := regexp.MustCompile("^" + regexp.QuoteMeta(template.Name+"-"+set.Name) + `-\d+$`)
-			for _, claim := range list.Items {
-				// An older one was somebody's before the StatefulSet found it.
-				if made.MatchString(claim.Name) && !Kept(&claim) && !claim.CreationTimestamp.Before(&set.CreationTimestamp) {
-					if err := claims.Delete(ctx, claim.Name, metav1.DeleteOptions{}); IgnoreNotFound(err) != nil {
-						return err
-					}
-				}
-			}
-		}
+// Standing returns the server's version, and whether the user may do anything there.
+func (c *Client) Standing(ctx context.Context) (version string, admin bool, err error) {
+	info, err := c.Discovery().ServerVersionWithContext(ctx)
+	if err != nil {
+		return "", false, err
 	}
-	return nil
+	anything := authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "*", Group: "*", Resource: "*"}}
+	review, err := c.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{Spec: anything}, metav1.CreateOptions{})
+	return info.GitVersion, err == nil && review.Status.Allowed, err
 }

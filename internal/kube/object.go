@@ -80,7 +80,7 @@ func Owned(o metav1.Object) bool {
 const KeepAnnotation = "helm.sh/resource-policy"
 
 // Kept reports whether the object is marked to outlive its release.
-func Kept(o metav1.Object) bool { return o.GetAnnotations()[KeepAnnotation] == "keep" }
+func Kept[T metav1.Object](o T) bool { return o.GetAnnotations()[KeepAnnotation] == "keep" }
 
 // Ref names an object.
 type Ref struct {

@@ -45,7 +45,7 @@ type backupNote struct {
 
 // backUp also follows a failure. Of its own it only warns, since the stack works without.
 func (r *Running) backUp(ctx context.Context) {
-	if r.rec.Guest != nil || errors.Is(ctx.Err(), context.Canceled) {
+	if errors.Is(ctx.Err(), context.Canceled) {
 		return
 	}
 	if ctx.Err() != nil {
@@ -53,18 +53,18 @@ func (r *Running) backUp(ctx context.Context) {
 		ctx, cancel = await.Aftermath(ctx)
 		defer cancel()
 	}
-	if err := r.writeBackup(ctx); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
-		r.report.Warnf("the cluster has no copy of the stack's files to rebuild them from: %v", err)
+	if err := r.tenure.writeBackup(ctx); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		r.report.Warnf("the cluster has nothing to stand in for the stack's files if they are lost: %v", err)
 	}
 }
 
-func (r *Running) writeBackup(ctx context.Context) (err error) {
-	b, note := backup{profile.PathDigest(string(r.home)), *r.rec, map[string]json.RawMessage{}}, backupNote{}
-	if b.Record.Given, err = r.rec.Given.Hostless(); err != nil {
+func (o owner) writeBackup(ctx context.Context) (err error) {
+	b, note := backup{profile.PathDigest(string(o.home)), *o.rec, map[string]json.RawMessage{}}, backupNote{}
+	if b.Record.Given, err = o.rec.Given.Hostless(); err != nil {
 		return err
 	}
 	for _, file := range backedUp {
-		if content, err := os.ReadFile(r.dir.Path(file)); err == nil && json.Valid(content) {
+		if content, err := os.ReadFile(o.dir.Path(file)); err == nil && json.Valid(content) {
 			b.Files[file], note.Files = content, append(note.Files, file)
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -75,7 +75,7 @@ func (r *Running) writeBackup(ctx context.Context) (err error) {
 		return err
 	}
 	note.Digest = fmt.Sprintf("%x", sha256.Sum256(content))
-	if last, _ := state.Load[backupNote](r.dir, backupNoteFile); last != nil && last.Digest == note.Digest {
+	if last, _ := state.Load[backupNote](o.dir, backupNoteFile); last != nil && last.Digest == note.Digest {
 		return nil
 	}
 	var packed bytes.Buffer
@@ -84,10 +84,10 @@ func (r *Running) writeBackup(ctx context.Context) (err error) {
 	if err := errors.Join(err, packer.Close()); err != nil {
 		return err
 	}
-	if err := r.engine.WriteFile(ctx, r.nodes, backupPath, packed.Bytes()); err != nil {
+	if err := o.engine.WriteFile(ctx, o.nodes, backupPath, packed.Bytes()); err != nil {
 		return err
 	}
-	return state.Save(r.dir, backupNoteFile, note)
+	return state.Save(o.dir, backupNoteFile, note)
 }
 
 // readBackup returns nil if the cluster has none that is whole, and this home's.

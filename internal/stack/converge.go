@@ -67,7 +67,7 @@ func (p *pass) converge(ctx context.Context) error {
 	beforeChecks := names(tasks)
 	tasks = append(tasks, await.Task{Name: profile.ClusterCheck, Needs: beforeCluster, Run: func(ctx context.Context) error {
 		// Every workload is in by now, and a check that fails must not cost them their data again.
-		if p.rec.Renewing && p.prepare != nil {
+		if p.rec.Renewing && p.isUp() {
 			if err := p.update(func(rec *record) { rec.Renewing = false }); err != nil {
 				return err
 			}
@@ -108,17 +108,19 @@ func names(tasks []await.Task) []string {
 	return all
 }
 
+func (p *pass) isUp() bool { return p.prepare != nil }
+
 func (p *pass) layGround(ctx context.Context) error {
 	if err := progress.Step(p.report, "Wait for the nodes", func() error { return p.cluster.Start(ctx) }); err != nil {
 		return fmt.Errorf("the cluster is not ready: %w", err)
 	}
 	return await.All(ctx, func(ctx context.Context) error {
-		if p.etcd.Config.Enabled && p.rec.Guest == nil {
-			p.guardEtcdPort(ctx)
+		if p.etcd.Config.Enabled {
+			p.tenure.guardEtcdPort(ctx)
 		}
 		return nil
 	}, func(ctx context.Context) error {
-		if p.prepare == nil {
+		if !p.isUp() {
 			return nil
 		}
 		return p.prepare(ctx)

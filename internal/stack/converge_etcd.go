@@ -18,7 +18,7 @@ func (p *pass) sowEtcd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.sowing = p.prepare != nil || instance != p.rec.Etcd.Sown; p.sowing {
+	if p.sowing = p.isUp() || instance != p.rec.Etcd.Sown; p.sowing {
 		if err := p.writeSeeds(ctx, instance == p.rec.Etcd.Sown); err != nil {
 			return err
 		}
@@ -36,7 +36,7 @@ func (p *pass) sowEtcd(ctx context.Context) error {
 
 // followsEtcd is false for a reset of something else, which has said that it keeps the workloads that need etcd.
 func (p *pass) followsEtcd() bool {
-	return p.prepare != nil || slices.Contains(p.wipe, component.EtcdName)
+	return p.isUp() || slices.Contains(p.wipe, component.EtcdName)
 }
 
 func (p *pass) writeSeeds(ctx context.Context, sownBefore bool) error {
@@ -64,7 +64,7 @@ func (p *pass) writeSeeds(ctx context.Context, sownBefore bool) error {
 			p.report.Notef("Seeds in etcd that differed from the profile: %s", describeChange(change))
 		}
 	}
-	if p.prepare == nil {
+	if !p.isUp() {
 		return nil
 	}
 	_, _, err = p.etcd.EditRecords(ctx, p.dns.Zones(), func(store skydns.Store) (skydns.Change, error) { return store.Tidy(), nil })
@@ -95,16 +95,16 @@ func (r *Running) checkRecords(ctx context.Context) error {
 
 // guardEtcdPort lets CoreDNS, and any other client, find a new etcd pod at once. A connection that is opened just as
 // the old one goes would hang for the 20 s that gRPC waits.
-func (r *Running) guardEtcdPort(ctx context.Context) {
-	ranges, err := r.cluster.ControlPlanePods(ctx)
+func (o owner) guardEtcdPort(ctx context.Context) {
+	ranges, err := o.cluster.ControlPlanePods(ctx)
 	if err == nil {
 		var targets []kind.Target
 		for _, pods := range ranges {
 			targets = append(targets, kind.Target{Range: pods, Port: component.EtcdPort})
 		}
-		err = r.engine.RejectStrays(ctx, r.name, targets)
+		err = o.engine.RejectStrays(ctx, o.name, targets)
 	}
 	if err != nil && ctx.Err() == nil {
-		r.report.Notef("If etcd's pod is deleted by hand, DNS may take 25 s to come back: %v", err)
+		o.report.Notef("If etcd's pod is deleted by hand, DNS may take 25 s to come back: %v", err)
 	}
 }

@@ -33,7 +33,7 @@ func (p *pass) seedTasks(others []string) []await.Task {
 }
 
 func (p *pass) layKCPGround(ctx context.Context) error {
-	if err := p.meet(ctx, component.KCPName, p.kcp.Instance); err != nil || p.prepareKCP == nil {
+	if err := p.meet(ctx, component.KCPName, p.kcp.Instance); err != nil || !p.isUp() {
 		return err
 	}
 	return p.prepareKCP()
@@ -43,7 +43,7 @@ func (p *pass) sow(ctx context.Context, w *workload.Workspace) (err error) {
 	newKCP := p.anyRenewed(component.KCPName)
 	switch {
 	case w.Empty():
-	case newKCP || p.prepareKCP != nil:
+	case newKCP || p.isUp():
 		err = progress.Step(p.report, "Seed "+w.Path, func() error { return w.Sow(ctx) })
 	default:
 		err = p.untilPassed(ctx, w.Path, builtInPause, w.Check)

@@ -21,26 +21,23 @@ type corefileRecord struct {
 
 // vetCorefile has CoreDNS try text that it has not run with yet, before any of its pods gets that. The profile's is
 // refused if it fails. Edits by hand are kept if they work, and are otherwise put aside.
-func (r *Running) vetCorefile(ctx context.Context, in intent) error {
-	if r.rec.Guest != nil {
-		return r.vetSharedCorefile(ctx)
-	}
-	live, err := r.dns.Corefile(ctx)
+func (o owner) vetCorefile(ctx context.Context, in intent) error {
+	live, err := o.dns.Corefile(ctx)
 	if err != nil {
 		return err
 	}
-	known := r.rec.Corefile
+	known := o.rec.Corefile
 	edited := known.Working != "" && known.Working != component.Digest(live)
 	own, faulty := component.WithoutOwnBlocks(live)
 	if known.Fresh == "" && faulty == nil {
-		r.rec.Corefile.Fresh = own
+		o.rec.Corefile.Fresh = own
 	}
 	try := func(base string) error {
-		next, err := r.dns.CorefileFrom(ctx, base)
-		if err != nil || r.dns.Config.Corefile == "" && base == r.rec.Corefile.Fresh || next == live && !edited {
+		next, err := o.dns.CorefileFrom(ctx, base)
+		if err != nil || o.dns.Config.Corefile == "" && base == o.rec.Corefile.Fresh || next == live && !edited {
 			return err
 		}
-		return progress.Step(r.report, "Try the Corefile", func() error { return r.dns.Try(ctx, next) })
+		return progress.Step(o.report, "Try the Corefile", func() error { return o.dns.Try(ctx, next) })
 	}
 	if err = faulty; err == nil {
 		err = try(own)
@@ -49,7 +46,7 @@ func (r *Running) vetCorefile(ctx context.Context, in intent) error {
 	if (rejected || faulty != nil) && known.Fresh != "" && own != known.Fresh {
 		cause := err
 		if err = try(known.Fresh); err == nil {
-			return r.putCorefileAside(ctx, live, cause)
+			return o.putCorefileAside(ctx, live, cause)
 		}
 		_, rejected = errors.AsType[component.RejectedError](err)
 	}
@@ -85,18 +82,38 @@ func (r *Running) noteCorefile(ctx context.Context, working bool) error {
 	})
 }
 
-// checkCorefile is for status. CoreDNS takes an edit up to two minutes later, or fails at its next restart.
-func (r *Running) checkCorefile(ctx context.Context) error {
-	if r.rec.Guest != nil {
-		// The rest is its owners' to edit.
-		if outdated, err := r.dns.Outdated(ctx, ""); err != nil || !outdated {
-			return err
-		}
-		return errors.New("devstack's part of the Corefile has been edited; up writes it again")
-	}
-	live, err := r.dns.Corefile(ctx)
-	if last := r.rec.Corefile.Last; err == nil && last != "" && last != component.Digest(live) {
+func (o owner) checkCorefile(ctx context.Context) error {
+	live, err := o.dns.Corefile(ctx)
+	if last := o.rec.Corefile.Last; err == nil && last != "" && last != component.Digest(live) {
 		return errors.New("the Corefile has been edited; up writes devstack's part again, and keeps the rest if CoreDNS accepts it")
 	}
 	return err
+}
+
+// vetCorefile has a CoreDNS that serves nobody try every change first, since the whole cluster would feel a bad one.
+func (g guest) vetCorefile(ctx context.Context, _ intent) error {
+	outdated, err := g.dns.Outdated(ctx, "")
+	if err != nil || !outdated {
+		return err
+	}
+	live, err := g.dns.Corefile(ctx)
+	if err != nil {
+		return err
+	}
+	next, err := g.dns.CorefileFrom(ctx, live)
+	if err == nil {
+		err = progress.Step(g.report, "Try the Corefile", func() error { return g.dns.Try(ctx, next) })
+	}
+	if _, rejected := errors.AsType[component.RejectedError](err); rejected {
+		return refuse("the cluster's Corefile with devstack's part: %w\nThe Corefile is as it was. %s", err, withoutDNS)
+	}
+	return err
+}
+
+// checkCorefile goes by devstack's part alone, since the rest is its owners' to edit.
+func (g guest) checkCorefile(ctx context.Context) error {
+	if outdated, err := g.dns.Outdated(ctx, ""); err != nil || !outdated {
+		return err
+	}
+	return errors.New("devstack's part of the Corefile has been edited; up writes it again")
 }

@@ -1,19 +1,27 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"devstack/internal/component"
 	"devstack/internal/doctor"
 	"devstack/internal/kind"
+	"devstack/internal/problem"
 	"devstack/internal/profile"
 )
 
 // Doctor says whether this machine can run the stack that an up with the request would make.
 func (s Stack) Doctor(ctx context.Context, request UpRequest) ([]doctor.Finding, error) {
+	if s.wantsGuest(request) {
+		return s.examineGuest(ctx, request)
+	}
 	rec, _ := s.record() // what is wrong with that is status's to say
 	given := profile.Loaded{}
 	if rec != nil && len(request.Input.Profiles)+len(request.Input.Set) == 0 {
@@ -65,6 +73,33 @@ func (s Stack) examine(ctx context.Context, p profile.Profile, own kind.Cluster,
 	}
 	slices.SortStableFunc(facts.Ranges, func(a, b doctor.Network) int { return strings.Compare(b.Name, a.Name) })
 	return doctor.Examine(facts)
+}
+
+func (s Stack) examineGuest(ctx context.Context, request UpRequest) ([]doctor.Finding, error) {
+	facts := doctor.Cluster{HomeFault: s.home.CheckWritable()}
+	rec := cmp.Or(s.guestRecord(), &record{Guest: &guestRecord{}})
+	client, err := s.contact(ctx, rec, request.Context)
+	if errors.As(err, new(Refusal)) {
+		return nil, err
+	}
+	if err == nil {
+		facts.Version, facts.Admin, err = client.Standing(ctx)
+	}
+	if err == nil {
+		var nodes []string
+		nodes, err = component.Cluster{Kube: client}.ReadyNodes(ctx)
+		facts.ReadyNodes = len(nodes)
+	}
+	facts.Forbidden = apierrors.IsForbidden(err)
+	if facts.Context, facts.Fault = rec.Guest.Context, err; err == nil {
+		request.Yes = true
+		if _, _, err = s.considerGuest(ctx, request); errors.As(err, new(problem.List)) {
+			return nil, err
+		} else if err != nil {
+			facts.Refusal = errors.New(s.mask.Hide(err.Error()))
+		}
+	}
+	return doctor.ExamineCluster(facts), nil
 }
 
 // preflight refuses a cluster that is sure to fail. Its ports have been seen to.

@@ -51,14 +51,14 @@ func (s Stack) Dump(ctx context.Context, folder, versions string) (cause string,
 		return "", Refusal{err}
 	}
 	rec, _ := s.record() // the status says what is wrong with it
-	guest := rec != nil && rec.Guest != nil
+	isGuest := rec != nil && rec.Guest != nil
 	status, err := s.Status(ctx)
 	if err != nil {
 		status = Status{Name: s.name, State: "unknown", Message: err.Error()}
 	}
 	var cluster kind.Cluster
 	var findings []doctor.Finding
-	if !guest {
+	if !isGuest {
 		cluster, _ = s.engine.Find(ctx, s.name)                         // the status has the reason
 		findings, _ = s.Doctor(ctx, UpRequest{LookupEnv: os.LookupEnv}) // with no profile named it cannot be refused
 	}
@@ -67,7 +67,7 @@ func (s Stack) Dump(ctx context.Context, folder, versions string) (cause string,
 	// Another tool's cluster, or another home's, is not this user's to pass on.
 	own := rec != nil && cluster.StackID == rec.ID
 	var running *Running
-	if guest || own && cluster.ControlPlaneRuns() && rec.Phase.hasCluster() {
+	if isGuest || own && cluster.ControlPlaneRuns() && rec.Phase.hasCluster() {
 		running, _ = s.connect(rec) // the status has the reason
 	}
 	_ = progress.Step(s.report, "Collect "+s.name, func() error {
@@ -205,7 +205,9 @@ func (d *dump) summary(cause string, status Status, findings []doctor.Finding, f
 	if failure = strings.TrimSpace(failure); failure != "" && failure != cause {
 		lines = append(lines, "", failure)
 	}
-	lines = append(lines, "", "This machine:")
+	if len(findings) > 0 {
+		lines = append(lines, "", "This machine:")
+	}
 	for _, finding := range findings {
 		row(string(finding.Level), finding.String())
 	}

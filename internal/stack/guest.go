@@ -1,22 +1,23 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"devstack/internal/component"
 	"devstack/internal/kind"
 	"devstack/internal/kube"
-	"devstack/internal/progress"
+	"devstack/internal/kubeconfig"
 	"devstack/internal/workload"
 )
 
-const withdrawPatience = 2 * time.Minute
-
-var errGuestLost = errors.New("the file is lost or damaged, and an existing cluster has no copy; remove the stack from that cluster by hand (docs/existing-cluster.md), and then this folder")
+var errGuestLost = errors.New("the file is lost or damaged; down with --context and the stack's name removes the stack from its cluster, and if it is not there, delete this folder")
 
 // guestRecord is for a stack in a cluster that devstack did not make.
 type guestRecord struct {
@@ -25,8 +26,12 @@ type guestRecord struct {
 	// Cluster is the UID of its namespace kube-system.
 	Cluster string `json:"cluster"`
 
+	Claims []kube.MadeClaim `json:"claims,omitempty"`
+
 	// kubeconfig takes the place of the stack's file until an up has written that.
 	kubeconfig []byte
+	// borrowed is for a record that is made up for a down, of a stack whose files are not here. It is never saved.
+	borrowed bool
 }
 
 // guestRecord returns nil for a stack that is absent, unreadable or on kind.
@@ -49,12 +54,47 @@ func (r *Running) tenancy() component.Tenancy {
 	return component.Tenancy{Kube: r.kube, Name: r.name, ID: r.rec.ID}
 }
 
+// contact leads a guest's record to the cluster of a context, or without one to that of the stack's own kubeconfig.
+func (s Stack) contact(ctx context.Context, rec *record, contextName string) (client *kube.Client, err error) {
+	at := rec.Guest
+	if contextName == "" {
+		at.kubeconfig, err = s.readFile(kubeconfigFile)
+	} else if at.kubeconfig, err = kubeconfig.Extract(contextName); err != nil {
+		err = refuse("--context: %w", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	before := at.Context
+	at.Context = cmp.Or(contextName, at.Context)
+	if client, err = s.client(rec); err != nil {
+		return nil, Refusal{err}
+	}
+	ctx, cancel := limitContact(ctx)
+	defer cancel()
+	system, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("the cluster of context %s: %w\nSee that `kubectl --context %[1]s get namespace kube-system` works", at.Context, err)
+	}
+	if at.Cluster != "" && at.Cluster != string(system.UID) {
+		return nil, refuse("stack %s is in the cluster that context %s led to when it was made, and this is another; choose another --name, or run %s first", s.name, before, s.command("down"))
+	}
+	at.Cluster = string(system.UID)
+	return client, nil
+}
+
+// limitContact is for first questions. A cluster that takes longer is not there, although a login in a browser may come in between.
+func limitContact(ctx context.Context) (context.Context, context.CancelFunc) {
+	const limit = time.Minute
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %s", limit))
+}
+
 func (s Stack) openGuest(ctx context.Context, rec *record) (*Running, error) {
 	r, err := s.connect(rec)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
+	ctx, cancel := limitContact(ctx)
 	defer cancel()
 	switch held, err := r.tenancy().Held(ctx); {
 	case err != nil:
@@ -124,57 +164,4 @@ func (r *Running) etcdClients(set workload.Set) (namespaces []string) {
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(namespaces)))
-}
-
-// withdraw does not let a CoreDNS that cannot finish a rollout keep the rest of the stack in the cluster.
-func (r *Running) withdraw(ctx context.Context) error {
-	limited, cancel := context.WithTimeoutCause(ctx, withdrawPatience, fmt.Errorf("gave up after %s", withdrawPatience))
-	defer cancel()
-	err := progress.Step(r.report, "Take the zones out of CoreDNS", func() error { return r.dns.Withdraw(limited) })
-	if errors.As(err, new(component.RolloutError)) && ctx.Err() == nil {
-		r.report.Warnf("devstack's part is out of the Corefile, but CoreDNS's rollout has not finished: %v", err)
-		return nil
-	}
-	return err
-}
-
-// leave removes what a guest has made, and nothing if another stack has its place by now.
-func (s Stack) leave(ctx context.Context, rec *record) error {
-	client, err := s.client(rec)
-	if err != nil {
-		return err
-	}
-	r := s.assemble(rec, client)
-	contact, cancel := context.WithTimeout(ctx, contactTimeout)
-	defer cancel()
-	if _, err := r.tenancy().Held(contact); errors.As(err, new(component.TakenError)) {
-		s.report.Notef("Only the files of stack %s go: %v", s.name, err)
-		return nil
-	} else if err != nil {
-		return s.unreachableGuest(rec, err)
-	}
-	if err := r.update(func(rec *record) { rec.Phase = installing }); err != nil {
-		return err
-	}
-	// First, so that CoreDNS never asks an etcd that is gone.
-	if err := r.withdraw(ctx); err != nil {
-		return err
-	}
-	r.noteEarlier()
-	if err := client.DropClaims(ctx, r.earlier.Objects); err != nil {
-		return err
-	}
-	namespace, err := component.NamespaceObjects()
-	if err != nil {
-		return err
-	}
-	// The namespace last of all, since another stack may come once that is gone.
-	own := kube.Refs(namespace)
-	if err := r.inCluster().prune(ctx, own, true); err != nil {
-		return err
-	}
-	if err := (place{Running: r, client: client, inventory: own}).prune(ctx, nil, true); err != nil {
-		return err
-	}
-	return r.tenancy().Leave(ctx)
 }

@@ -58,10 +58,9 @@ func (s Stack) forward(rec *record, client *kube.Client) (err error) {
 	return err
 }
 
-// unanswered returns those of a guest's exposed ports that no server is behind.
-func (r *Running) unanswered(ctx context.Context, numbers []int) (silent []int, err error) {
+func (g guest) unanswered(ctx context.Context, numbers []int) (silent []int, err error) {
 	var mu sync.Mutex
-	tunnels := exposedTunnels(r.rec, r.kube)
+	tunnels := exposedTunnels(g.rec, g.kube)
 	err = await.Each(ctx, numbers, func(ctx context.Context, number int) error {
 		if !tunnels[number].Answers(ctx) {
 			mu.Lock()

@@ -8,19 +8,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"devstack/internal/component"
 	"devstack/internal/kube"
-	"devstack/internal/kubeconfig"
 	"devstack/internal/profile"
-	"devstack/internal/progress"
 )
-
-// A cluster that takes longer to answer a first question is not there. A login in a browser may come in between.
-const contactTimeout = time.Minute
 
 const withoutDNS = "To go on without the stack's zones, add --set 'dns.zones=[]'; records and dns.corefile must go too"
 
@@ -97,36 +89,21 @@ func (s Stack) considerGuest(ctx context.Context, request UpRequest) (in intent,
 		in.reach = component.Reach{From: profile.FromCluster}
 	}
 	plan = Plan{Name: s.name, Steps: []Step{}}
-	return in, plan, s.planChanges(ctx, in, &plan)
+	if err = s.planChanges(ctx, in, &plan); len(in.previous.Inventory) == 0 {
+		plan.add(kube.Create, component.DepositRef.String()+", which lists all this")
+	}
+	return in, plan, err
 }
 
 // meetCluster fits the intent to what the cluster is, or refuses it.
-func (s Stack) meetCluster(ctx context.Context, request UpRequest, in *intent) (err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, contactTimeout, fmt.Errorf("no answer in %s", contactTimeout))
-	defer cancel()
-	rec, guest := in.previous, in.previous.Guest
-	if request.Context == "" {
-		guest.kubeconfig, err = s.readFile(kubeconfigFile)
-	} else if guest.kubeconfig, err = kubeconfig.Extract(request.Context); err != nil {
-		err = refuse("--context: %w", err)
-	}
+func (s Stack) meetCluster(ctx context.Context, request UpRequest, in *intent) error {
+	rec := in.previous
+	client, err := s.contact(ctx, rec, request.Context)
 	if err != nil {
 		return err
 	}
-	before := guest.Context
-	guest.Context = cmp.Or(request.Context, guest.Context)
-	client, err := s.client(rec)
-	if err != nil {
-		return Refusal{err}
-	}
-	system, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	if err != nil {
-		return fmt.Errorf("the cluster of context %s: %w\nSee that `kubectl --context %[1]s get namespace kube-system` works", guest.Context, err)
-	}
-	if guest.Cluster != "" && guest.Cluster != string(system.UID) {
-		return refuse("stack %s is in the cluster that context %s led to when it was made, and this is another; choose another --name, or run %s first", s.name, before, s.command("down"))
-	}
-	guest.Cluster = string(system.UID)
+	ctx, cancel := limitContact(ctx)
+	defer cancel()
 	if _, err := (component.Tenancy{Kube: client, ID: rec.ID}).Held(ctx); errors.As(err, new(component.TakenError)) {
 		return Refusal{err}
 	} else if err != nil {
@@ -164,26 +141,6 @@ func (s Stack) fitProfile(ctx context.Context, client *kube.Client, in *intent) 
 	reason, err := dns.Unshareable(ctx)
 	if err == nil && reason != "" {
 		return refuse("the cluster's DNS is managed for it: %s.\n%s", reason, withoutDNS)
-	}
-	return err
-}
-
-// vetSharedCorefile has a CoreDNS that serves nobody try every change first, since the whole cluster would feel a bad one.
-func (r *Running) vetSharedCorefile(ctx context.Context) error {
-	outdated, err := r.dns.Outdated(ctx, "")
-	if err != nil || !outdated {
-		return err
-	}
-	live, err := r.dns.Corefile(ctx)
-	if err != nil {
-		return err
-	}
-	next, err := r.dns.CorefileFrom(ctx, live)
-	if err == nil {
-		err = progress.Step(r.report, "Try the Corefile", func() error { return r.dns.Try(ctx, next) })
-	}
-	if _, rejected := errors.AsType[component.RejectedError](err); rejected {
-		return refuse("the cluster's Corefile with devstack's part: %w\nThe Corefile is as it was. %s", err, withoutDNS)
 	}
 	return err
 }

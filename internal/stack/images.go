@@ -61,25 +61,21 @@ func (s Stack) imageLoader(fingerprint func(ctx context.Context, image string) (
 	}
 }
 
-// loadImages gets the profile's into the nodes, and returns a loader for those that only a chart's installation shows.
-// In a new cluster it leaves the workloads' for later, when there is nothing else to do but wait for etcd and DNS.
-func (r *Running) loadImages(ctx context.Context, in intent) (workload.ImageLoader, error) {
-	p, canWait := in.given.Profile, !in.keep && r.rec.Cluster.Tuned
-	load := r.imageLoader(func(ctx context.Context, image string) (fingerprint string, err error) {
-		if r.rec.Guest != nil {
-			return "", nil // its nodes pull for themselves
-		}
+// loadImages leaves the workloads' for later in a new cluster, when there is nothing else to do but wait for etcd and DNS.
+func (o owner) loadImages(ctx context.Context, in intent) (workload.ImageLoader, error) {
+	p, canWait := in.given.Profile, !in.keep && o.rec.Cluster.Tuned
+	load := o.imageLoader(func(ctx context.Context, image string) (fingerprint string, err error) {
 		if canWait && image != p.KCP.Image {
-			fingerprint = r.engine.Fingerprint(ctx, image)
+			fingerprint = o.engine.Fingerprint(ctx, image)
 		}
 		waits := fingerprint != ""
 		if !waits {
-			fingerprint, err = r.engine.Load(ctx, in.cluster, image)
+			fingerprint, err = o.engine.Load(ctx, in.cluster, image)
 		}
-		r.saving.Lock()
-		defer r.saving.Unlock()
-		if r.rec.Images[image] = fingerprint; waits {
-			r.unloaded = append(r.unloaded, image)
+		o.saving.Lock()
+		defer o.saving.Unlock()
+		if o.rec.Images[image] = fingerprint; waits {
+			o.unloaded = append(o.unloaded, image)
 		}
 		return fingerprint, err
 	})

@@ -143,6 +143,7 @@ func (r *Running) applyBuiltIns(ctx context.Context, set workload.Set) ([]kube.R
 	if err != nil {
 		return nil, err
 	}
+	r.tenure.announce(ctx)
 	if r.etcd.Config.Enabled {
 		if err := r.etcd.VacateOldAddress(ctx); err != nil {
 			return nil, err

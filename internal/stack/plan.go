@@ -140,7 +140,11 @@ func (s Stack) planChanges(ctx context.Context, in intent, plan *Plan) error {
 			return err
 		}
 	}
-	if err := r.planImages(ctx, in, plan); err != nil {
+	load, err := r.tenure.planImages(ctx, in, plan)
+	if err != nil {
+		return err
+	}
+	if err := r.declare(ctx, in.set, load); err != nil {
 		return err
 	}
 	objects, wanted, err := r.wanted(ctx, in.set)
@@ -219,30 +223,26 @@ func (p place) planUpdates(ctx context.Context, objects []kube.Object, wanted []
 	return err
 }
 
-// planImages also declares the workloads, with the images as they would be loaded.
-func (r *Running) planImages(ctx context.Context, in intent, plan *Plan) error {
-	if r.rec.Guest != nil {
-		return r.declare(ctx, in.set, r.imageLoader(func(context.Context, string) (string, error) { return "", nil }))
-	}
+func (o owner) planImages(ctx context.Context, in intent, plan *Plan) (workload.ImageLoader, error) {
 	states := map[string]kind.ImageState{}
 	for _, image := range neededImages(in.given.Profile, in.set) {
-		state, err := r.engine.Inspect(ctx, in.cluster, image.Name)
+		state, err := o.engine.Inspect(ctx, in.cluster, image.Name)
 		if states[image.Name] = state; err != nil {
-			return err
+			return nil, err
 		}
 		if !state.InNodes {
 			plan.add("load", "image "+image.Name)
 		}
 	}
-	r.kcp.ImageFingerprint = states[in.given.Profile.KCP.Image].Fingerprint
-	return r.declare(ctx, in.set, r.imageLoader(func(ctx context.Context, image string) (string, error) {
+	o.kcp.ImageFingerprint = states[in.given.Profile.KCP.Image].Fingerprint
+	return o.imageLoader(func(ctx context.Context, image string) (string, error) {
 		state, known := states[image]
 		if known {
 			return state.Fingerprint, nil
 		}
-		state, err := r.engine.Inspect(ctx, in.cluster, image)
+		state, err := o.engine.Inspect(ctx, in.cluster, image)
 		return state.Fingerprint, err
-	}))
+	}), nil
 }
 
 func (p place) planRemovals(ctx context.Context, wanted []kube.Ref, plan *Plan) error {

@@ -126,4 +126,9 @@ func (s Stack) createdRecord() (*record, error) {
 	return r, nil
 }
 
-func (s Stack) save(r *record) error { return state.Save(s.dir, recordFile, r) }
+func (s Stack) save(r *record) error {
+	if r.Guest != nil && r.Guest.borrowed {
+		return nil
+	}
+	return state.Save(s.dir, recordFile, r)
+}

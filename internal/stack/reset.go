@@ -73,7 +73,7 @@ func (s Stack) resetData(ctx context.Context, request ResetRequest) (ResetResult
 		return result, err
 	}
 	if r.rec.Guest != nil {
-		if err := r.checkCorefile(ctx); err != nil {
+		if err := r.tenure.checkCorefile(ctx); err != nil {
 			return ResetResult{}, Refusal{err}
 		}
 	}

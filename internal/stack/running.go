@@ -38,7 +38,8 @@ type builtIn interface {
 // Running is a stack whose control plane's container runs.
 type Running struct {
 	Stack
-	rec *record
+	rec    *record
+	tenure tenure
 	// nodes are as they were when the command began.
 	nodes kind.Cluster
 	// saving guards rec while components are being installed.
@@ -163,8 +164,8 @@ func (s Stack) assemble(rec *record, client *kube.Client) *Running {
 	p, ports := rec.Given.Profile, rec.Cluster.Ports
 	r := &Running{Stack: s, rec: rec, kube: client, needs: p.Needs(), workspaces: map[string]*workload.Workspace{}}
 	r.cluster = component.Cluster{Kube: client, Nodes: kind.NodeNames(s.name, rec.Cluster.Workers), HasWorkloads: len(p.Workloads) > 0}
-	if rec.Guest != nil {
-		r.cluster.Nodes, r.cluster.Shared, ports.DNS.Forwarded = nil, true, true
+	if r.tenure = (owner{r}); rec.Guest != nil {
+		r.tenure, r.cluster.Nodes, r.cluster.Shared, ports.DNS.Forwarded = guest{r}, nil, true, true
 	}
 	r.etcd = component.Etcd{Kube: client, Config: p.Etcd, Port: ports.Etcd, DualStack: rec.Cluster.ServiceSubnet.DualStack(), Image: rec.Cluster.EtcdImage, Hasty: rec.Cluster.Tuned, Report: s.report}
 	r.dns = component.DNS{Kube: client, Config: p.DNS, Etcd: r.etcd, Port: ports.DNS,
@@ -178,12 +179,11 @@ func (s Stack) assemble(rec *record, client *kube.Client) *Running {
 }
 
 func (r *Running) ports() workload.Ports {
-	return workload.Ports{Exposed: r.rec.Exposed, Unreachable: func(ctx context.Context, nodePorts []int) ([]int, error) {
-		if r.rec.Guest != nil {
-			return r.unanswered(ctx, nodePorts)
-		}
-		return r.engine.Unreachable(ctx, r.name, nodePorts)
-	}}
+	return workload.Ports{Exposed: r.rec.Exposed, Unreachable: r.tenure.unanswered}
+}
+
+func (o owner) unanswered(ctx context.Context, nodePorts []int) ([]int, error) {
+	return o.engine.Unreachable(ctx, o.name, nodePorts)
 }
 
 func (s Stack) readFile(file string) ([]byte, error) {

@@ -183,10 +183,7 @@ func (r *Running) markUnfinished(status *Status) {
 
 // findFaults returns an error or nil for each node and each component.
 func (r *Running) findFaults(ctx context.Context, cluster kind.Cluster) (nodeErrs, partErrs []error) {
-	var unreachable error
-	if r.rec.Guest == nil {
-		nodeErrs, unreachable = r.nodeFaults(ctx, cluster)
-	}
+	nodeErrs, unreachable := r.tenure.nodeFaults(ctx, cluster)
 	parts := r.parts()
 	partErrs = make([]error, len(parts))
 	var probes sync.WaitGroup
@@ -201,14 +198,13 @@ func (r *Running) findFaults(ctx context.Context, cluster kind.Cluster) (nodeErr
 	return nodeErrs, partErrs
 }
 
-// nodeFaults also says why the API server cannot be asked, if so.
-func (r *Running) nodeFaults(ctx context.Context, cluster kind.Cluster) (nodeErrs []error, unreachable error) {
+func (o owner) nodeFaults(ctx context.Context, cluster kind.Cluster) (nodeErrs []error, unreachable error) {
 	var problems map[string]error
 	unreachable = errors.New("the control plane is not running")
 	if cluster.ControlPlaneRuns() {
-		problems, unreachable = r.cluster.NodeProblems(ctx)
+		problems, unreachable = o.cluster.NodeProblems(ctx)
 	}
-	for _, name := range r.cluster.Nodes {
+	for _, name := range o.cluster.Nodes {
 		// Kubernetes takes most of a minute to notice a node that has stopped.
 		stopped := errors.New("its container is gone")
 		if i := slices.IndexFunc(cluster.Nodes, func(n kind.Node) bool { return n.Name == name }); i >= 0 {
@@ -232,5 +228,5 @@ func (r *Running) probe(ctx context.Context, p part) error {
 	if err := r.withSeeds(p, p.Probe)(ctx); err != nil || p.Name() != component.DNSName {
 		return err
 	}
-	return r.checkCorefile(ctx)
+	return r.tenure.checkCorefile(ctx)
 }

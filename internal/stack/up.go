@@ -158,7 +158,7 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 	if err := r.checkEtcdAddress(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.vetCorefile(ctx, in); err != nil {
+	if err := r.tenure.vetCorefile(ctx, in); err != nil {
 		return nil, err
 	}
 	if r.stored, err = s.nextSeeds(before, in); err != nil {
@@ -168,7 +168,7 @@ func (s Stack) adopt(ctx context.Context, rec record, in intent) (*Running, erro
 		rec.Etcd = etcdRecord{}
 	}
 	r.nodes, r.snapshot, rec.Images = in.cluster, in.set.Snapshot(), map[string]string{}
-	load, err := r.loadImages(ctx, in)
+	load, err := r.tenure.loadImages(ctx, in)
 	if err != nil {
 		return nil, err
 	}

@@ -187,10 +187,8 @@ func ReleaseObjects(ctx context.Context, client *kube.Client, ref kube.Ref) ([]k
 
 // removable has the Jobs of hooks too, which Helm would leave.
 func (r release) removable() []kube.Ref {
-	return kube.Refs(slices.DeleteFunc(slices.Concat(r.objects, runs(r.hooks)), kept))
+	return kube.Refs(slices.DeleteFunc(slices.Concat(r.objects, runs(r.hooks)), kube.Kept))
 }
-
-func kept(o kube.Object) bool { return kube.Kept(o) }
 
 // deleteLeftovers removes what Helm loses sight of when a revision fails: it compares two revisions and no more.
 func deleteLeftovers(ctx context.Context, client *kube.Client, name string, before, now []kube.Object) error {
@@ -208,7 +206,7 @@ func deleteLeftovers(ctx context.Context, client *kube.Client, name string, befo
 		if err != nil {
 			return err
 		}
-		if live != nil && live.GetDeletionTimestamp() == nil && live.GetAnnotations()[releaseAnnotation] == name && !kept(live) {
+		if live != nil && live.GetDeletionTimestamp() == nil && live.GetAnnotations()[releaseAnnotation] == name && !kube.Kept(live) {
 			leftovers = append(leftovers, ref)
 		}
 	}
@@ -236,7 +234,7 @@ func Uninstall(ctx context.Context, client *kube.Client, ref kube.Ref) error {
 	removable := r.removable()
 	if client.IsGuest() {
 		// That cluster will not go with all that is left in it.
-		removable = append(removable, kube.Refs(slices.DeleteFunc(r.hooks, func(o kube.Object) bool { return kept(o) || kube.RefOf(o).RunsOnce() }))...)
+		removable = append(removable, kube.Refs(slices.DeleteFunc(r.hooks, func(o kube.Object) bool { return kube.Kept(o) || kube.RefOf(o).RunsOnce() }))...)
 	}
 	return errors.Join(deleteLeftovers(ctx, client, ref.Name, r.earlier, r.objects), client.Delete(ctx, removable...))
 }

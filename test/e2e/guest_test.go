@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -150,8 +153,24 @@ func TestAnExistingCluster(t *testing.T) {
 	}
 	before := owner.everything(t)
 
+	wantAsItWas := func(t *testing.T) {
+		eventually(t, "the provisioner to remove the claims' volumes", func() error {
+			if names := strings.Join(slices.Collect(maps.Keys(owner.everything(t))), " "); strings.Contains(names, "persistentvolumes /") || strings.Contains(names, "helper-pod") {
+				return errors.New(names)
+			}
+			return nil
+		})
+		wantSameObjects(t, before, owner.everything(t))
+	}
+	at := " --context kind-" + owner.name
+
 	step.do("refusals change nothing", func(t *testing.T) {
-		p.exits(t, 2, words(up), "ignored: cluster.workers", "StatefulSet devstack/etcd", "NetworkPolicy devstack/etcd", "CoreDNS, by a rollout", "Add --yes")
+		wantPhrases(t, p.sh(t, "devstack doctor"+at, "DOCKER_HOST=unix://"+p.dir+"/none"), "Ready nodes: 3", "you are an admin", "the cluster can take it")
+		wantPhrases(t, p.exits(t, 1, words("doctor --set etcd.clusterIP=10.200.0.11"+at)).stdout, "taken by Service team/theirs")
+		p.exits(t, 0, words("down"+at), "There is no stack")
+		weak := p.writeFile(t, "weak", strings.Replace(readFile(t, p.userKubeconfig), "  user:\n", "  user:\n    as: nobody\n", 1))
+		wantPhrases(t, p.sh(t, "! devstack doctor"+at, "KUBECONFIG="+weak), "permissions", "cluster-admin")
+		p.exits(t, 2, words(up), "ignored: cluster.workers", "StatefulSet devstack/etcd", "NetworkPolicy devstack/etcd", "CoreDNS, by a rollout", "ConfigMap devstack/devstack-inventory", "Add --yes")
 		p.exits(t, 2, words(up+"x --yes"), "has no context")
 		p.exits(t, 2, words(up+" --yes --recreate"), "somebody else's")
 		p.exits(t, 2, words(up+" --yes --set etcd.clusterIP=10.96.0.11"), "10.200.0.0/20")
@@ -194,6 +213,7 @@ func TestAnExistingCluster(t *testing.T) {
 	})
 	step.do("a second stack is refused, and so is what would harm the cluster", func(t *testing.T) {
 		p.exits(t, 2, words(up+" --yes --name second"), "stack "+p.name)
+		p.exits(t, 0, words("down --yes --name second"+at), "is named "+p.name+", and is left alone")
 		for _, line := range []string{"stop", "reset --cluster", "image load " + p.image, "kubeconfig --merge"} {
 			p.exits(t, 2, words(line), "somebody else's")
 		}
@@ -202,7 +222,7 @@ func TestAnExistingCluster(t *testing.T) {
 		editCorefile(t, "    loop\n", "    loop # theirs\n")
 		installed, coreDNS := owner.everything(t), owner.processes(t, coreDNSPods)
 		// With no engine at all.
-		p.sh(t, "devstack up; devstack status; devstack check; devstack list; devstack logs app; devstack dump dumped", "DOCKER_HOST=unix://"+p.dir+"/none")
+		p.sh(t, "devstack up; devstack doctor; devstack status; devstack check; devstack list; devstack logs app; devstack dump dumped", "DOCKER_HOST=unix://"+p.dir+"/none")
 		if wantSameObjects(t, installed, owner.everything(t)); !slices.Equal(coreDNS, owner.processes(t, coreDNSPods)) {
 			t.Error("CoreDNS was restarted")
 		}
@@ -221,16 +241,60 @@ func TestAnExistingCluster(t *testing.T) {
 		p.ok(t, "reset", "--in-place")
 	})
 	step.do("down leaves the cluster as it was, with the owners' edit", func(t *testing.T) {
+		// Nothing but the record knows of this claim afterwards.
+		p.ok(t, "up", "--yes", "--set", "workloads.disk=null")
+		owner.wantObjects(t, true, "persistentvolumeclaims team/data-disk-0")
 		p.ok(t, "down")
 		p.wantNothingLeft(t)
 		editCorefile(t, "    loop # theirs\n", "    loop\n")
-		owner.wantObjects(t, false, "persistentvolumeclaims team/data-disk-0")
-		eventually(t, "the provisioner to remove the claim's volume", func() error {
-			if names := strings.Join(slices.Collect(maps.Keys(owner.everything(t))), " "); strings.Contains(names, "persistentvolumes /") || strings.Contains(names, "helper-pod") {
-				return errors.New(names)
-			}
-			return nil
-		})
-		wantSameObjects(t, before, owner.everything(t))
+		wantAsItWas(t)
+	})
+
+	const small = " --yes --set kcp=null --set workloads.app=null --set checks=null"
+	elsewhere := &stack{name: p.name, dir: p.dir, home: t.TempDir(), userKubeconfig: p.userKubeconfig}
+	step.do("after a killed up, a down from elsewhere needs none of the stack's files", func(t *testing.T) {
+		p.ok(t, words(up+small)...)
+		late := "up" + small + " --set workloads.disk=null --set workloads.late.headless.image=" + p.image + ":v1 --set workloads.late.headless.args=[serve] --set checks.never.exec=[false]"
+		p.interrupt(t, interruption{killPoint: killPoint{command: late, step: "Check never"}, signal: syscall.SIGKILL})
+		installed := owner.everything(t)
+		elsewhere.exits(t, 2, words("down"+at), "Corefile", "Helm release fresh/note", "StatefulSet default/late", "PersistentVolumeClaim team/data-disk-0", "Add --yes")
+		wantSameObjects(t, installed, owner.everything(t))
+		wantPhrases(t, elsewhere.ok(t, words("down --yes"+at)...), "Removed stack")
+		elsewhere.wantNothingLeft(t)
+		wantAsItWas(t)
+		p.exits(t, 1, words("check"), "is not in the cluster")
+		p.ok(t, words("down"+at)...)
+		p.wantNothingLeft(t)
+	})
+	step.do("nor does one whose record is damaged; a claim that somebody's pod mounts stays", func(t *testing.T) {
+		p.ok(t, words(up+small+" --set workloads.note=null --set dns=null --set dns.zones=[]")...)
+		owner.create(t, "pods team/theirs", `{apiVersion: v1, kind: Pod, spec: {terminationGracePeriodSeconds: 0, containers: [{name: app, image: "`+p.image+`:v1", args: [serve]}],
+			volumes: [{name: data, persistentVolumeClaim: {claimName: data-disk-0}}]}}`)
+		check(t, os.WriteFile(filepath.Join(p.home, "stacks", p.name, "stack.json"), []byte("{"), 0o600))
+		p.exits(t, 1, words("down"), "--context")
+		p.exits(t, 0, words("down --yes"+at), "stays, since the pod theirs mounts it")
+		p.wantNothingLeft(t)
+		if claim := owner.object(t, "persistentvolumeclaims team/data-disk-0"); claim == nil || claim.GetDeletionTimestamp() != nil {
+			t.Fatal("their pod's claim was deleted")
+		}
+		owner.delete(t, "pods team/theirs")
+		owner.delete(t, "persistentvolumeclaims team/data-disk-0")
+		wantAsItWas(t)
+	})
+	step.do("a stack of an earlier release goes on, and can be removed without a list", func(t *testing.T) {
+		const plain = " --profile default --set dns.zones=[]"
+		p.withEarlier(t, beforeDeposits, up+plain+" --yes", "etcd put /kept value")
+		if p.ok(t, words("up"+plain)...); p.ok(t, "etcd", "get", "/kept") != "value\n" {
+			t.Error("the key is lost")
+		}
+		owner.delete(t, "configmaps devstack/devstack-inventory")
+		elsewhere.exits(t, 0, words("down --yes"+at), "no list of the stack's objects")
+		wantAsItWas(t)
+		elsewhere.ok(t, words(up+plain+" --yes")...)
+		// These files are of the stack that had the place before, under the same name.
+		p.exits(t, 2, words("down"+at), "Add --yes")
+		p.ok(t, words("down --yes"+at)...)
+		p.wantNothingLeft(t)
+		wantAsItWas(t)
 	})
 }

@@ -15,28 +15,36 @@ const (
 	beforeSeeds = "1b39edc"
 	// The last whose clusters are all stock kind's, on Docker.
 	beforeTuning = "d6ca722"
+	// The last that leaves no list of its objects in an existing cluster.
+	beforeDeposits = "7516ab6"
 )
 
 func TestAStackOfAnEarlierRelease(t *testing.T) {
 	t.Parallel()
-	for _, release := range []string{beforeSeeds, beforeTuning} {
+	for _, release := range []string{beforeSeeds, beforeTuning, beforeDeposits} {
 		t.Run(release, func(t *testing.T) { testUpgrade(t, release) })
 	}
 }
 
-func testUpgrade(t *testing.T, earlierRelease string) {
+// withEarlier runs command lines with a build of an earlier release.
+func (s *stack) withEarlier(t *testing.T, release string, lines ...string) {
+	t.Helper()
 	source := t.TempDir()
-	build := exec.CommandContext(t.Context(), "sh", "-ec", `git -C ../.. archive "$0" | tar -x -C "$1"; CGO_ENABLED=0 go -C "$1" build -o earlier ./cmd/devstack`, earlierRelease, source)
+	build := exec.CommandContext(t.Context(), "sh", "-ec", `git -C ../.. archive "$0" | tar -x -C "$1"; CGO_ENABLED=0 go -C "$1" build -o earlier ./cmd/devstack`, release, source)
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("this needs the repository's history: %v\n%s", err, output)
 	}
-	p := newProject(t, "./app")
-	p.copyFiles(t)
-	for _, line := range []string{"up", "etcd put /kept value", "dns add x.app.devstack.test A 192.0.2.1"} {
-		if output, err := p.command(t.Context(), filepath.Join(source, "earlier"), words(line)...).CombinedOutput(); err != nil {
+	for _, line := range lines {
+		if output, err := s.command(t.Context(), filepath.Join(source, "earlier"), words(line)...).CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", line, err, output)
 		}
 	}
+}
+
+func testUpgrade(t *testing.T, earlierRelease string) {
+	p := newProject(t, "./app")
+	p.copyFiles(t)
+	p.withEarlier(t, earlierRelease, "up", "etcd put /kept value", "dns add x.app.devstack.test A 192.0.2.1")
 	stores := func() []string {
 		return slices.Concat(p.processes(t, etcdPods), p.processes(t, "app=web"), p.processes(t, "app.kubernetes.io/name=store"))
 	}
