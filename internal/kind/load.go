@@ -109,7 +109,7 @@ func (e Engine) nodeImage(ctx context.Context, node Node, image string) (*imageC
 	return &imageContent{spec.Architecture, spec.RootFS.DiffIDs, spec.Config}, nil
 }
 
-// importImage streams the image for the node's own platform alone. kind's loader asks for all platforms, and fails
+// importImage takes the image for the node's own platform alone. kind's loader asks for all platforms, and fails
 // where the engine has only one of them.
 func (e Engine) importImage(ctx context.Context, nodes []Node, heldAs, image string) error {
 	name, err := reference.ParseDockerRef(image)
@@ -126,33 +126,20 @@ func (e Engine) importImage(ctx context.Context, nodes []Node, heldAs, image str
 		args = append(args, "--index-name="+name.String())
 	}
 
-	// The engine writes the archive once, for all nodes.
-	var writers []io.Writer
-	var tasks []func(context.Context) error
-	ended := make(chan struct{})
-	for _, node := range nodes {
-		reader, writer := io.Pipe()
-		writers, tasks = append(writers, writer), append(tasks, func(ctx context.Context) error {
-			go func() {
-				<-ended
-				_ = writer.Close()
-			}()
-			// ctr need not read the padding at the archive's end.
-			defer func() { go io.Copy(io.Discard, reader) }() //nolint:errcheck // a pipe's reader gets none
-			load := e.command(ctx, slices.Concat([]string{"exec", "--interactive", node.id}, args, []string{"-"})...)
-			load.Stdin = reader
-			if err := run(ctx, load); err != nil {
-				return fmt.Errorf("in node %s: %w", node.Name, err)
-			}
-			return nil
-		})
+	save := func(ctx context.Context, archive io.Writer) error {
+		cmd := e.command(ctx, "save", fullName(heldAs))
+		cmd.Stdout = archive
+		return run(ctx, cmd)
 	}
-	return await.All(ctx, append(tasks, func(ctx context.Context) error {
-		defer close(ended)
-		save := e.command(ctx, "save", fullName(heldAs))
-		save.Stdout = io.MultiWriter(writers...)
-		return run(ctx, save)
-	})...)
+	load := func(ctx context.Context, node Node, archive io.Reader) error {
+		cmd := e.command(ctx, slices.Concat([]string{"exec", "--interactive", node.id}, args, []string{"-"})...)
+		cmd.Stdin = archive
+		if err := run(ctx, cmd); err != nil {
+			return fmt.Errorf("in node %s: %w", node.Name, err)
+		}
+		return nil
+	}
+	return fanOut(ctx, nodes, save, load)
 }
 
 // importFlags name the snapshotter that the node's pods use, which depends on the engine's file system.

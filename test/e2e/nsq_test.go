@@ -29,10 +29,15 @@ func TestFourNodes(t *testing.T) {
 		s.wantSpread(t, "nsqlookupd", 1, 1, 1)
 	})
 
-	step.do("images reach every node", func(t *testing.T) {
-		s.ok(t, "image", "load", toolsImage(t))
+	step.do("images reach every node, also those that share a layer", func(t *testing.T) {
+		images := []string{toolsImage(t), s.name + "-twin:1", s.name + "-twin:2"}
+		defer forget(t, s.name+"-twin")
+		for _, twin := range images[1:] {
+			docker(t, "tag", images[0], twin)
+		}
+		s.ok(t, words("image load", images...)...)
 		for _, node := range s.containers(t) {
-			docker(t, "exec", node, "crictl", "inspecti", nsqImage, toolsImage(t))
+			docker(t, append([]string{"exec", node, "crictl", "inspecti", nsqImage}, images...)...)
 		}
 	})
 
