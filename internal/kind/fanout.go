@@ -19,15 +19,7 @@ const roomForImage = "set TMPDIR to a folder with room for the image"
 // common could each hold it in one node and wait for it in another, for ever.
 func fanOut(ctx context.Context, nodes []Node, write func(context.Context, io.Writer) error, read func(context.Context, Node, io.Reader) error) error {
 	if len(nodes) == 1 {
-		reader, writer := io.Pipe()
-		return await.All(ctx, func(ctx context.Context) error {
-			defer writer.Close()
-			return write(ctx, writer)
-		}, func(ctx context.Context) error {
-			// ctr need not read the padding at the archive's end.
-			defer func() { go io.Copy(io.Discard, reader) }() //nolint:errcheck // a pipe's reader gets none
-			return read(ctx, nodes[0], reader)
-		})
+		return stream(ctx, write, func(ctx context.Context, archive io.Reader) error { return read(ctx, nodes[0], archive) })
 	}
 	file, err := os.CreateTemp("", "devstack-image-")
 	if err != nil {
@@ -48,5 +40,22 @@ func fanOut(ctx context.Context, nodes []Node, write func(context.Context, io.Wr
 	}
 	return await.Each(ctx, nodes, func(ctx context.Context, node Node) error {
 		return read(ctx, node, io.NewSectionReader(file, 0, math.MaxInt64))
+	})
+}
+
+// stream uses the system's pipe. Through any other, a command fails if its partner is a second behind when it ends.
+func stream(ctx context.Context, write func(context.Context, io.Writer) error, read func(context.Context, io.Reader) error) error {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	return await.All(ctx, func(ctx context.Context) error {
+		defer writer.Close()
+		return write(ctx, writer)
+	}, func(ctx context.Context) error {
+		// ctr need not read the padding at the archive's end.
+		defer func() { go io.Copy(io.Discard, reader) }() //nolint:errcheck // it ends with the pipe
+		return read(ctx, reader)
 	})
 }

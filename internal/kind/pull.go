@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -68,7 +69,8 @@ func (e Engine) pull(ctx context.Context, image, platform string) error {
 			cmd.Stdout, cmd.Stderr = nil, layers
 		}
 		err := run(ctx, cmd)
-		if err == nil {
+		// The pull itself has succeeded, and a credential helper has outlived it.
+		if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 			break
 		}
 		if ctx.Err() != nil {

@@ -15,6 +15,14 @@ func (e Engine) Stop(ctx context.Context, c Cluster) error {
 	if err := c.mustBeMarked(); err != nil {
 		return err
 	}
+	for _, node := range c.Nodes {
+		// Podman stops none that is paused.
+		if node.State == "paused" {
+			if _, err := e.output(ctx, "unpause", node.id); err != nil {
+				return fmt.Errorf("stopping node %s: %w", node.Name, err)
+			}
+		}
+	}
 	// -t, because its long form has changed its name.
 	if _, err := e.output(ctx, append([]string{"stop", "-t", strconv.Itoa(stopSeconds)}, c.ids()...)...); err != nil {
 		return fmt.Errorf("stopping the nodes: %w", err)

@@ -126,6 +126,7 @@ func TestPodman(t *testing.T) {
 		write(t)
 	})
 	step.do("stop, lose the files, and resume", func(t *testing.T) {
+		podman(t, "pause "+worker)
 		s.ok(t, "stop")
 		s.wantState(t, "stopped")
 		check(t, os.RemoveAll(s.home))
