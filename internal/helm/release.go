@@ -143,6 +143,7 @@ func (c Client) Deploy(ctx context.Context, r Release, edit Edit) error {
 			install.ReleaseName, install.Namespace, install.Labels, install.Description = r.Name, r.Namespace, labels, description
 			install.WaitStrategy, install.WaitOptions, install.Timeout = kube.HookOnlyStrategy, waits, hookTimeout
 			install.PostRenderer, install.SkipCRDs, install.ForceConflicts, install.DisableOpenAPIValidation = render, true, true, true
+			install.SkipSchemaValidation = r.SkipSchema
 			_, err = install.RunWithContext(ctx, chart, r.values())
 			return err
 		}
@@ -151,7 +152,7 @@ func (c Client) Deploy(ctx context.Context, r Release, edit Edit) error {
 		upgrade.Namespace, upgrade.Labels, upgrade.Description, upgrade.MaxHistory = r.Namespace, labels, description, maxHistory
 		upgrade.WaitStrategy, upgrade.WaitOptions, upgrade.Timeout = kube.HookOnlyStrategy, waits, hookTimeout
 		upgrade.PostRenderer, upgrade.ResetValues, upgrade.DisableOpenAPIValidation = render, true, true
-		upgrade.ServerSideApply, upgrade.ForceConflicts = "true", true
+		upgrade.ServerSideApply, upgrade.ForceConflicts, upgrade.SkipSchemaValidation = "true", true, r.SkipSchema
 		_, err = upgrade.RunWithContext(ctx, r.Name, chart, r.values())
 		return err
 	})

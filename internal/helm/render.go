@@ -31,6 +31,8 @@ type Release struct {
 	Values []Values `json:"values"`
 	// Edits describe what the profile has devstack change in the rendered objects. Other ones take a new revision.
 	Edits []string `json:"edits,omitempty"`
+	// SkipSchema keeps Deploy from reading the files and URLs that the chart's values.schema.json refers to.
+	SkipSchema bool `json:"-"`
 }
 
 // Values have a shape that only their chart knows.

@@ -2,6 +2,8 @@
 package kubeconfig
 
 import (
+	"errors"
+
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
@@ -28,4 +30,21 @@ func New(name, server, authority string, user pki.Pair, others ...Context) ([]by
 		config.Contexts[c.Name] = &api.Context{Cluster: entry, AuthInfo: entry}
 	}
 	return clientcmd.Write(*config)
+}
+
+// OnlyCertificates is for a kubeconfig that comes from a node. It keeps the server and the inline certificates of the
+// current context, and so drops whatever would make a client run a program, read a file or use a proxy.
+func OnlyCertificates(content []byte) ([]byte, error) {
+	config, err := clientcmd.Load(content)
+	if err != nil {
+		return nil, err
+	}
+	if current := config.Contexts[config.CurrentContext]; current != nil {
+		cluster, user := config.Clusters[current.Cluster], config.AuthInfos[current.AuthInfo]
+		if cluster != nil && user != nil && len(user.ClientKeyData) > 0 {
+			pair := pki.Pair{Cert: string(user.ClientCertificateData), Key: string(user.ClientKeyData)}
+			return New(config.CurrentContext, cluster.Server, string(cluster.CertificateAuthorityData), pair)
+		}
+	}
+	return nil, errors.New("it has no inline client certificate")
 }

@@ -22,6 +22,10 @@ var (
 	shellVariable = regexp.MustCompile(`^(PATH|HOME|SHELL|USER|PWD|IFS|(DEVSTACK|DOCKER|LD)_.*)$`)
 )
 
+func isWorkloadName(name string) bool {
+	return len(name) <= maxWorkloadName && len(validation.IsDNS1035Label(name)) == 0
+}
+
 func (r resolver) workloads(p *Profile) {
 	if len(p.Workloads) > maxWorkloads {
 		r.problem("workloads", "there are %d, over the limit of %d", len(p.Workloads), maxWorkloads)
@@ -38,7 +42,7 @@ func (r resolver) workloads(p *Profile) {
 			r.problem(path, "this name is a built-in component's; choose another, such as my-%s", name)
 		case name == RootWorkspace:
 			r.problem(path, "under needs this name means kcp's workspace; choose another")
-		case len(name) > maxWorkloadName || len(validation.IsDNS1035Label(name)) > 0:
+		case !isWorkloadName(name):
 			r.problem(path, "a workload's name has at most %d lower-case letters, digits and hyphens, and begins with a letter", maxWorkloadName)
 		}
 		r.namespace(path+".namespace", w.Namespace)

@@ -102,7 +102,10 @@ func (l Loaded) Restorable() (Loaded, error) {
 	}
 	keepRestorable(reflect.ValueOf(&p).Elem())
 	maps.DeleteFunc(p.Checks, func(_ string, c Check) bool { return c.HTTP+c.TCP+c.DNS == "" && c.Create == "" && c.Workload == "" })
-	for _, w := range p.Workloads {
+	for name, w := range p.Workloads {
+		if !isWorkloadName(name) { // it becomes part of a file's name
+			return Loaded{}, fmt.Errorf("%q cannot be a workload's name", name)
+		}
 		if w.Helm != nil {
 			w.Helm.Chart = unknownPath
 		}

@@ -42,6 +42,10 @@ checks:
 	if _, err := kept.Restorable(); err == nil {
 		t.Error("a variable that a shell would run was accepted")
 	}
+	kept.Profile.Workloads = map[string]Workload{"a/../../b": {}}
+	if _, err := kept.Restorable(); err == nil {
+		t.Error("a name that leads out of the stack's folder was accepted")
+	}
 }
 
 func TestShareableHidesWhatLooksSecret(t *testing.T) {

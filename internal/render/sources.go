@@ -50,6 +50,9 @@ func (s Sources) Set(p profile.Profile) (Set, error) {
 		if !known || (stored.Release == nil) != (p.Workloads[name].Helm == nil) {
 			return set, fmt.Errorf("the stack's files lack the objects of %s", name)
 		}
+		if stored.Release != nil {
+			stored.Release.SkipSchema = true // the sources may have come back from a node
+		}
 		set.Workloads = append(set.Workloads, &Declared{
 			Name: name, Spec: p.Workloads[name], objects: withoutPlaces(stored.Objects), hooks: withoutPlaces(stored.Hooks), Release: stored.Release,
 			leftOut: stored.LeftOut, replacements: s.Replacements, registryPrefix: p.Registry.ImagePrefix(),

@@ -18,6 +18,7 @@ import (
 
 	"devstack/internal/await"
 	"devstack/internal/engine"
+	"devstack/internal/kubeconfig"
 	"devstack/internal/registry"
 )
 
@@ -67,7 +68,7 @@ type PortMapping struct {
 
 // Create makes the cluster and writes its kubeconfig to the path. It does not wait for the nodes to be Ready.
 // After a failure the nodes stay, marked, for a look inside and for AwaitPendingNodes and Delete.
-func (d Driver) Create(ctx context.Context, spec Spec, kubeconfig string) (c Cluster, err error) {
+func (d Driver) Create(ctx context.Context, spec Spec, kubeconfigPath string) (c Cluster, err error) {
 	config := spec.config(d.markSource(spec))
 	// containerd refuses this beside the older settings for registries, which a profile may have.
 	if (spec.HostsFiles || len(d.engine.Mirror().NodeFiles()) > 0) && !slices.ContainsFunc(config.ContainerdConfigPatches, registry.SetsMirrors) {
@@ -80,7 +81,7 @@ func (d Driver) Create(ctx context.Context, spec Spec, kubeconfig string) (c Clu
 			defer returned.Store(true)
 			return d.provider().Create(spec.Name,
 				cluster.CreateWithV1Alpha4Config(config.DeepCopy()),
-				cluster.CreateWithKubeconfigPath(kubeconfig),
+				cluster.CreateWithKubeconfigPath(kubeconfigPath),
 				cluster.CreateWithStopBeforeSettingUpKubernetes(spec.BootOnly),
 				cluster.CreateWithRetain(true))
 		})
@@ -165,15 +166,18 @@ func (d Driver) awaitNodes(ctx context.Context, spec Spec, returned *atomic.Bool
 
 // Kubeconfig reads the admin's kubeconfig from a booted cluster.
 func (d Driver) Kubeconfig(ctx context.Context, c Cluster) ([]byte, error) {
-	var config string
-	err := await.Uncancellable(ctx, func() (err error) {
-		config, err = d.provider().KubeConfig(c.Name, false)
+	var content []byte
+	err := await.Uncancellable(ctx, func() error {
+		config, err := d.provider().KubeConfig(c.Name, false)
+		if err == nil {
+			content, err = kubeconfig.OnlyCertificates([]byte(config))
+		}
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig from the control plane: %w", err)
 	}
-	return []byte(config), nil
+	return content, nil
 }
 
 func (d Driver) provider() *cluster.Provider {
