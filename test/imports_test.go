@@ -17,7 +17,7 @@ import (
 var layers = []string{
 	"cli",
 	"stack scaffold",
-	"component/* build kind cluster/external dump",
+	"component/* build kind cluster/external dump gotest setup",
 	"component kind/bootstrap kind/podnetwork",
 	"render image kind/nodes",
 	"builtin kube/inventory",

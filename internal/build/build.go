@@ -24,7 +24,7 @@ import (
 // LatestTag is that of each repository's last build, whichever stack it was for. It outlives down, as the engine's cache.
 const LatestTag = "devstack"
 
-const stampFile = "build.json"
+const lastBuildFile = "build.json"
 
 // ErrFailed is in the error of a build.
 var ErrFailed = errors.New("cannot build")
@@ -33,7 +33,7 @@ var ErrFailed = errors.New("cannot build")
 type Builder struct {
 	Engine engine.Engine
 	Report progress.Reporter
-	// Dir has a folder for each image, with its stamp and its Go program.
+	// Dir has a folder for each image, with its lastBuild and its Go program.
 	Dir string
 	// Architecture is empty for the engine's own.
 	Architecture string
@@ -41,8 +41,8 @@ type Builder struct {
 	SkipUnchanged bool
 }
 
-// stamp describes the last build of an image.
-type stamp struct {
+// lastBuild describes the last build of an image.
+type lastBuild struct {
 	Name string `json:"name"`
 	// Inputs is a digest of the settings and the sources, and Result the image's fingerprint.
 	Inputs string `json:"inputs"`
@@ -90,7 +90,7 @@ func (b Builder) IsCurrent(ctx context.Context, wanted render.Build) bool {
 }
 
 func (b Builder) hasBuilt(ctx context.Context, wanted render.Build, inputs string) bool {
-	last, _ := state.Load[stamp](b.folder(wanted.Name), stampFile) // without one, it is built again
+	last, _ := state.Load[lastBuild](b.folder(wanted.Name), lastBuildFile) // without one, it is built again
 	if last == nil || inputs == "" || last.Inputs != inputs {
 		return false
 	}
@@ -144,7 +144,7 @@ func (b Builder) buildOne(ctx context.Context, wanted render.Build) error {
 		return err
 	}
 	b.removeUnnamed(ctx, slices.DeleteFunc(earlier, func(id string) bool { return id == have.ID }))
-	return state.Save(b.folder(wanted.Name), stampFile, stamp{wanted.Name, <-inputs, have.Fingerprint()})
+	return state.Save(b.folder(wanted.Name), lastBuildFile, lastBuild{wanted.Name, <-inputs, have.Fingerprint()})
 }
 
 func (b Builder) idsOf(ctx context.Context, names ...string) (ids []string) {
@@ -180,7 +180,7 @@ func (b Builder) RemoveOthers(ctx context.Context, keep manifest.Replacements) {
 		if slices.ContainsFunc(keep, func(kept manifest.Replacement) bool { return b.folder(kept.Name) == folder }) {
 			continue
 		}
-		if last, _ := state.Load[stamp](folder, stampFile); last != nil {
+		if last, _ := state.Load[lastBuild](folder, lastBuildFile); last != nil {
 			b.remove(ctx, last.Name)
 		}
 		_ = folder.Remove() // it is only a cache

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"devstack/internal/component"
+	"devstack/internal/gotest"
 	"devstack/internal/problem"
 	"devstack/internal/profile"
 	"devstack/internal/stack"
@@ -33,7 +34,7 @@ type workspaceMaker interface {
 
 func (a *app) goTestCommand() *cobra.Command {
 	cmd := group("go-test", "Serve the Go package devstacktest", a.holdCommand(), a.testReportCommand(),
-		a.testObjectCommand("create", "TEST", a.createForTest), a.testObjectCommand("delete", "NAME", deleteForTest))
+		a.testObjectCommand("create", "TEST", createForTest), a.testObjectCommand("delete", "NAME", deleteForTest))
 	cmd.Hidden = true
 	return cmd
 }
@@ -44,46 +45,52 @@ func nameForTest(test string) string {
 	return strings.TrimSuffix("test-"+strings.Trim(stem[:min(len(stem), maxNameStem)], "-"), "-") + "-" + strings.ToLower(rand.Text()[:8])
 }
 
-// testObjectAction gets no kcp if it is about a namespace.
-type testObjectAction func(ctx context.Context, running *stack.Running, kcp workspaceMaker, argument string) (name string, err error)
+// testObjects are namespaces or workspaces. create returns what delete takes.
+type testObjects struct {
+	create func(ctx context.Context, name string) (string, error)
+	delete func(ctx context.Context, name string) error
+}
 
-func (a *app) createForTest(ctx context.Context, running *stack.Running, kcp workspaceMaker, test string) (string, error) {
-	name := nameForTest(test)
-	if kcp != nil {
-		return kcp.CreateWorkspace(ctx, name)
+func (a *app) testObjectsOf(running *stack.Running, kind string) (testObjects, error) {
+	if kind == "workspace" {
+		kcp, err := component.Find[workspaceMaker](running.Components, profile.KCPName)
+		if err != nil {
+			return testObjects{}, problem.Refuse(`the stack has no kcp; add "kcp" to Options.Profiles, or to extends in your profile`)
+		}
+		return testObjects{kcp.CreateWorkspace, kcp.DeleteWorkspace}, nil
 	}
 	s, err := a.stack()
 	if err != nil {
-		return "", err
+		return testObjects{}, err
 	}
 	packageID, _ := inherited(testPackageVariable, s)
-	return name, running.CreateNamespace(ctx, name, packageID)
+	namespaces := running.TestNamespaces(packageID)
+	return testObjects{func(ctx context.Context, name string) (string, error) { return name, namespaces.Create(ctx, name) }, namespaces.Delete}, nil
 }
 
-func deleteForTest(ctx context.Context, running *stack.Running, kcp workspaceMaker, name string) (string, error) {
-	if kcp != nil {
-		return name, kcp.DeleteWorkspace(ctx, name)
-	}
-	return name, running.DeleteNamespace(ctx, name)
+func createForTest(ctx context.Context, objects testObjects, test string) (string, error) {
+	return objects.create(ctx, nameForTest(test))
 }
 
-func (a *app) testObjectCommand(verb, argument string, action testObjectAction) *cobra.Command {
+func deleteForTest(ctx context.Context, objects testObjects, name string) (string, error) {
+	return name, objects.delete(ctx, name)
+}
+
+func (a *app) testObjectCommand(verb, argument string, action func(context.Context, testObjects, string) (name string, err error)) *cobra.Command {
 	return &cobra.Command{
 		Use:       verb + " namespace|workspace " + argument,
 		Short:     "For one test, " + verb + " a namespace or a workspace, and print its name",
 		Example:   "  devstack go-test " + verb + " namespace " + argument,
 		ValidArgs: []cobra.Completion{"namespace", "workspace"},
 		Args:      cobra.MatchAll(takes(2, 2), func(cmd *cobra.Command, args []string) error { return cobra.OnlyValidArgs(cmd, args[:1]) }),
-		RunE: a.onRunningStack(func(ctx context.Context, running *stack.Running, args []string) (err error) {
+		RunE: a.onRunningStack(func(ctx context.Context, running *stack.Running, args []string) error {
 			ctx, cancel := context.WithTimeout(ctx, testObjectTimeout)
 			defer cancel()
-			var kcp workspaceMaker
-			if args[0] == "workspace" {
-				if kcp, err = component.Find[workspaceMaker](running.Components, profile.KCPName); err != nil {
-					return problem.Refuse(`the stack has no kcp; add "kcp" to Options.Profiles, or to extends in your profile`)
-				}
+			objects, err := a.testObjectsOf(running, args[0])
+			if err != nil {
+				return err
 			}
-			name, err := action(ctx, running, kcp, args[1])
+			name, err := action(ctx, objects, args[1])
 			if err == nil {
 				fmt.Fprintln(a.stdout, name)
 			}
@@ -107,12 +114,8 @@ func (a *app) testReportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		running, err := s.Open(ctx)
-		if err == nil {
-			defer running.Close()
-			err = running.Report(ctx, *since, *namespaces, a.stdout)
-		}
-		if *artifacts == "" {
+		report, err := s.ReportFailure(ctx, gotest.Failure{Since: *since, Namespaces: *namespaces})
+		if fmt.Fprint(a.stdout, report); *artifacts == "" {
 			return err
 		}
 		where, dumpErr := dumpForTest(ctx, s, *artifacts, args[0])

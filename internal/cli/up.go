@@ -178,14 +178,8 @@ func (a *app) up(ctx context.Context, s stack.Stack, request stack.UpRequest) er
 	}
 	status := result.Status
 
-	var stores []string
-	for _, c := range status.Components {
-		if c.Name == profile.EtcdName || c.Name == profile.KCPName {
-			stores = append(stores, c.Name)
-		}
-	}
-	if len(stores) > 0 {
-		a.report.Notef("The data in %s is throwaway: a reset, or deleting the pod, wipes it.", strings.Join(stores, " and "))
+	if len(result.Stores) > 0 {
+		a.report.Notef("The data in %s is throwaway: a reset, or deleting the pod, wipes it.", strings.Join(result.Stores, " and "))
 	}
 	return a.confirm(upResult{a.timed(status), result.Changes}, func(out io.Writer) {
 		writeChanges(out, result.Changes)

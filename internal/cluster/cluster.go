@@ -11,7 +11,7 @@ import (
 	"devstack/internal/record"
 )
 
-// Provider makes, finds and removes the cluster of one stack.
+// Provider makes and finds the cluster of one stack.
 type Provider interface {
 	// Describe returns a cluster from its record alone, of which only External and Ports may be called.
 	Describe(*record.Record, []PortRequest) Cluster
@@ -29,9 +29,18 @@ type Request struct {
 	Given profile.Loaded
 	// Previous is nil for a new stack.
 	Previous *record.Record
-	Ports    []PortRequest
-	Images   []Image
+	Requirements
 	Flags
+}
+
+// Requirements are what a stack's components need of the cluster.
+type Requirements struct {
+	Ports  []PortRequest
+	Images []Image
+	// MemoryBytes is an estimate, beyond what the nodes themselves take.
+	MemoryBytes int64
+	// Registry means that UseRegistry is going to be called.
+	Registry bool
 }
 
 // Flags are the user's choices for an up, beside the profile.

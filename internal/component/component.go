@@ -75,6 +75,10 @@ type Spec struct {
 	// InstalledImages are those of the last up, which may include some that only installing a chart has shown.
 	InstalledImages []string
 	Ports           []cluster.PortRequest
+	// MemoryBytes is for doctor, if it takes much.
+	MemoryBytes int64
+	// Registry means that the nodes pull images from it.
+	Registry bool
 	// HostVariables are the environment variables whose values hold one of the Ports. Variables are the others.
 	Variables, HostVariables map[string]string
 	Address                  Address

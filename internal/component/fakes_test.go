@@ -13,6 +13,7 @@ import (
 	"devstack/internal/await"
 	"devstack/internal/kube"
 	"devstack/internal/progress"
+	"devstack/internal/snapshot"
 )
 
 var errKilled = errors.New("the command was killed")
@@ -34,17 +35,18 @@ type world struct {
 	broken    map[string]error
 }
 
-// newWorld has two chains: a store with workloads behind it, and one with a step and a workload inside it.
+// newWorld has two chains: a store with workloads and a command behind it, and one with a step and a workload inside it.
 func newWorld() *world {
 	w := &world{state: map[string][]byte{}, data: map[string]int{}, startedWith: map[string]map[string]int{}, killAfter: -1, broken: map[string]error{}}
 	w.components = List{
 		fakeStore{fake{w, Spec{Name: "etcd", InPlace: true}}},
-		fakeStore{fake{w, Spec{Name: "kcp"}}},
+		fakeSnapshotter{fakeStore{fake{w, Spec{Name: "kcp", CheckLate: true}}}},
 		fake{w, Spec{Name: "seeds", Role: Step, PartOf: "kcp", Needs: []string{"kcp"}, Inside: "kcp"}},
 		fakeWorkload{fake{w, Spec{Name: "db", Needs: []string{"etcd"}}}},
 		fakeWorkload{fake{w, Spec{Name: "app", Needs: []string{"db"}}}},
 		fakeWorkload{fake{w, Spec{Name: "kept", Needs: []string{"etcd"}, Keep: true}}},
 		fakeWorkload{fake{w, Spec{Name: "agent", Needs: []string{"seeds"}}}},
+		fake{w, Spec{Name: "migrate", Needs: []string{"etcd"}, OnHost: true, RunsOnce: true}},
 		fake{w, Spec{Name: "smoke", Role: Check, Last: true}},
 	}
 	return w
@@ -92,6 +94,8 @@ func (w *world) run(t *testing.T, operation Operation, names ...string) (err err
 		options.Reset, err = w.components.ToReset(names)
 	case ResetInPlace:
 		options.Reset, err = w.components.ToResetInPlace(names)
+	case Restore:
+		options = w.components.ToRestore(names, &snapshot.Snapshot{Manifest: snapshot.Manifest{Stores: map[string]snapshot.Store{"kcp": {}}}}, false)
 	case ResetCluster:
 		if options.Reset, err = w.components.ToReset(w.components.Services().Names()); err == nil {
 			err = w.runner().MarkResetPending()
@@ -167,6 +171,17 @@ type fakeStore struct{ fake }
 func (f fakeStore) Generation(context.Context) (generation string, err error) {
 	err = f.do("ask "+f.spec.Name, func() { generation = fmt.Sprint("pod-", f.data[f.spec.Name]) })
 	return generation, err
+}
+
+// fakeSnapshotter keeps its pod, and so its generation, through a restore.
+type fakeSnapshotter struct{ fakeStore }
+
+func (fakeSnapshotter) Fingerprints() (map[string]string, error) { return map[string]string{}, nil }
+
+func (fakeSnapshotter) Save(context.Context, *snapshot.Writer, snapshot.Store) error { return nil }
+
+func (f fakeSnapshotter) Restore(context.Context, *snapshot.Snapshot) error {
+	return f.do("restore "+f.spec.Name, func() {})
 }
 
 // fakeWorkload loses its data when it stops, as a pod with an emptyDir does.

@@ -97,6 +97,13 @@ func (g *generations) observe(ctx context.Context, c Component) (err error) {
 	return err
 }
 
+// expectNew takes the place of observe in a plan, for a component that would lose its data.
+func (g *generations) expectNew(name string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.current[name] = "new"
+}
+
 // record notes that a component works with its needs as they are now.
 func (g *generations) record(spec Spec, reinstalled bool) error {
 	return g.update(func(all record.Generations) {

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"devstack/internal/await"
 	"devstack/internal/builtin"
 	"devstack/internal/cluster"
 	"devstack/internal/kube"
 	"devstack/internal/problem"
 	"devstack/internal/profile"
+	"devstack/internal/record"
 )
 
 // List is a stack's components, each service after those that it needs.
@@ -105,6 +107,15 @@ func (l List) Images() (images []cluster.Image) {
 	return images
 }
 
+// Requirements sums up what all need of the cluster.
+func (l List) Requirements() cluster.Requirements {
+	all := cluster.Requirements{Ports: l.Ports(), Images: l.Images()}
+	for _, spec := range l.Specs() {
+		all.MemoryBytes, all.Registry = all.MemoryBytes+spec.MemoryBytes, all.Registry || spec.Registry
+	}
+	return all
+}
+
 // Variables has those of all components, with or without the ones that lead through a host port.
 func (l List) Variables(withHost bool) map[string]string {
 	all := map[string]string{}
@@ -132,6 +143,30 @@ func (l List) Resources(ctx context.Context) (all Resources, err error) {
 		err = problem.Refuse("a workload declares %s, which is devstack's own; choose another name", taken[0])
 	}
 	return all, err
+}
+
+// WriteFiles writes those of the FileWriters into the stack's folder, and names them.
+func (l List) WriteFiles(rec *record.Record) (names []string, err error) {
+	err = Each(l, func(c FileWriter) error {
+		files, err := c.Files()
+		for name, content := range files {
+			if err == nil {
+				names, err = append(names, name), rec.WriteFile(name, content)
+			}
+		}
+		return err
+	})
+	return names, err
+}
+
+// Prepare runs that of every Preparer at once.
+func (l List) Prepare(ctx context.Context, operation Operation) error {
+	return await.Each(ctx, l, func(ctx context.Context, c Component) error {
+		if preparer, ok := c.(Preparer); ok {
+			return preparer.Prepare(ctx, operation)
+		}
+		return nil
+	})
 }
 
 // ToReset names the services and steps that a reset of the named services includes. No name stands for all but those

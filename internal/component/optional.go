@@ -136,8 +136,8 @@ type PodOwner interface {
 	KeptPods(context.Context) ([]kube.Ref, error)
 }
 
-// Restorer has more for reset --cluster to keep or restore than its Early and Shared objects.
-type Restorer interface {
+// ClusterResetter has more for reset --cluster to keep or restore than its Early and Shared objects.
+type ClusterResetter interface {
 	// Declared changes nothing.
 	Declared(context.Context) (Declared, error)
 }

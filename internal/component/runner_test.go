@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"devstack/internal/problem"
 )
 
@@ -18,15 +21,17 @@ var commands = []struct {
 	restarted string
 }{
 	{name: "a second up"},
-	{name: "up after etcd was lost", lost: "etcd", restarted: "db app"},
+	{name: "up after etcd was lost", lost: "etcd", restarted: "db app migrate"},
 	{name: "up after kcp was lost", lost: "kcp", restarted: "seeds agent"},
-	{name: "reset", operation: Reset, restarted: "etcd kcp seeds db app agent"},
-	{name: "reset of a store", operation: Reset, names: []string{"etcd"}, restarted: "etcd db app"},
+	{name: "reset", operation: Reset, restarted: "etcd kcp seeds db app agent migrate"},
+	{name: "reset of a store", operation: Reset, names: []string{"etcd"}, restarted: "etcd db app migrate"},
 	{name: "reset of a workload", operation: Reset, names: []string{"db"}, restarted: "db app"},
 	{name: "reset of a kept workload", operation: Reset, names: []string{"kept"}, restarted: "kept"},
 	{name: "reset seeds a lost store, and keeps what it did not name", lost: "kcp", operation: Reset, names: []string{"app"}, restarted: "seeds app"},
 	{name: "reset in place", operation: ResetInPlace},
-	{name: "reset of the cluster", operation: ResetCluster, restarted: "etcd kcp seeds db app kept agent"},
+	{name: "reset of the cluster", operation: ResetCluster, restarted: "etcd kcp seeds db app kept agent migrate"},
+	{name: "restore", operation: Restore, names: []string{"kcp"}, restarted: "agent"},
+	{name: "restore of a store that the snapshot lacks", operation: Restore, names: []string{"etcd", "kcp"}, restarted: "etcd db app agent migrate"},
 }
 
 func readyWorld(t *testing.T, lost string) *world {
@@ -60,7 +65,7 @@ func TestWhatStartsAgain(t *testing.T) {
 				t.Errorf("restarted %q, want %q", got, c.restarted)
 			}
 			for _, name := range w.components.Where(func(s Spec) bool { return s.Role != Step }).Names() {
-				if !slices.Contains(w.events, "check "+name) {
+				if !slices.Contains(w.events, "check "+name) && !slices.Contains(w.events, "restore "+name) {
 					t.Errorf("%s was not checked", name)
 				}
 			}
@@ -107,7 +112,7 @@ func TestUpFinishesAResetOfTheCluster(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.mustRun(t, Reset) // which installs nothing, and so does not count
-	if w.mustRun(t, Up); !slices.Equal(w.restarted(), []string{"db", "app", "kept", "agent"}) {
+	if w.mustRun(t, Up); !slices.Equal(w.restarted(), []string{"db", "app", "kept", "agent", "migrate"}) {
 		t.Errorf("restarted %v", w.restarted())
 	}
 	wantConverged(t, w)
@@ -124,10 +129,56 @@ func TestTheOrderOfAReset(t *testing.T) {
 		{"stop app", "restart etcd"}, {"stop db", "restart etcd"}, {"stop agent", "restart kcp"},
 		{"stop kept", "delete pods of kept"}, {"delete pods of kept", "restart etcd"},
 		{"start first", "restart etcd"}, {"check etcd", "restart db"}, {"check db", "restart app"}, {"restart seeds", "restart agent"},
-		{"check app", "start later"}, {"start later", "check smoke"}, {"check agent", "check smoke"},
+		{"check kcp", "restart agent"}, {"check app", "start later"}, {"start later", "check smoke"}, {"check agent", "check smoke"},
 	} {
 		if i := slices.Index(w.events, pair[0]); i < 0 || i > slices.Index(w.events, pair[1]) {
 			t.Errorf("%q does not come before %q in %q", pair[0], pair[1], w.events)
+		}
+	}
+}
+
+func TestAResetInPlaceRunsACommandBetweenTheWipeAndTheChecks(t *testing.T) {
+	w := readyWorld(t, "")
+	if w.mustRun(t, ResetInPlace); !slices.Equal(w.events[:2], []string{"wipe etcd", "wipe migrate"}) {
+		t.Errorf("got %q", w.events)
+	}
+}
+
+// After any interrupted command, too.
+func TestAPlanNamesTheWorkloadsThatUpRestarts(t *testing.T) {
+	for _, c := range commands {
+		for steps, err := 0, errKilled; err != nil; steps++ {
+			w := readyWorld(t, c.lost)
+			w.killAfter = steps
+			err = w.run(t, c.operation, c.names...)
+			w.killAfter, w.events = -1, nil
+
+			plan := NewPlan("", nil, false)
+			if err := w.runner().PlanRestarts(t.Context(), plan); err != nil {
+				t.Fatal(err)
+			}
+			if slices.ContainsFunc(w.events, func(event string) bool { return !strings.HasPrefix(event, "ask ") }) {
+				t.Fatalf("planning did %q", w.events)
+			}
+			var planned []string
+			for _, step := range plan.Steps {
+				planned = append(planned, strings.Fields(step.What)[1])
+			}
+			w.mustRun(t, Up)
+			if want := slices.DeleteFunc(w.restarted(), func(name string) bool { return name == "seeds" }); !slices.Equal(planned, want) {
+				t.Fatalf("%s, killed after %d steps: planned %v, and up restarted %v", c.name, steps, planned, want)
+			}
+		}
+	}
+}
+
+func TestAPlanForAStoreThatCannotBeAsked(t *testing.T) {
+	const restarts = "restart workload db restart workload app run command migrate"
+	for failure, want := range map[error]string{errors.New("no answer"): "", apierrors.NewNotFound(schema.GroupResource{}, "etcd-0"): restarts} {
+		w, plan := readyWorld(t, ""), NewPlan("", nil, false)
+		w.broken["ask etcd"] = failure
+		if err := w.runner().PlanRestarts(t.Context(), plan); err != nil || strings.Join(strings.Fields(plan.String()), " ") != want {
+			t.Errorf("%v: got %v with\n%s", failure, err, plan)
 		}
 	}
 }

@@ -41,8 +41,25 @@ func (l List) fingerprints(store string) (map[string]string, error) {
 	})
 }
 
-// CheckFit says why a store cannot be restored from a snapshot.
-func (l List) CheckFit(manifest snapshot.Manifest, store string) error {
+// CheckFit says why some stores cannot be restored from a snapshot. None stands for all of the stack's and the snapshot's.
+func (l List) CheckFit(manifest snapshot.Manifest, stores []string) error {
+	if len(stores) == 0 {
+		stores = l.Snapshotters().Names()
+		for _, name := range slices.Sorted(maps.Keys(manifest.Stores)) {
+			if !slices.Contains(stores, name) {
+				return fmt.Errorf("it has the data of %s, which the stack no longer runs", name)
+			}
+		}
+	}
+	for _, name := range stores {
+		if err := l.checkFit(manifest, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l List) checkFit(manifest snapshot.Manifest, store string) error {
 	saved, has := manifest.Stores[store]
 	if !has {
 		return errors.New("it was saved when the stack had no " + store)

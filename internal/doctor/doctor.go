@@ -52,7 +52,8 @@ type Facts struct {
 
 	// Nodes counts the stack's that are yet to run, and RunningNodes those of all clusters.
 	Nodes, RunningNodes int
-	KCP, SpareKCP       bool
+	// ComponentBytes is the memory that the stack needs beyond that of its nodes.
+	ComponentBytes int64
 	// Ranges are the stack's, by the field that sets each.
 	Ranges []Network
 	// PortFault says why the stack cannot have its ports, with the fix.
@@ -71,7 +72,7 @@ type Network struct {
 const (
 	mib = 1 << 20
 	// What a stack uses when idle, rounded up.
-	firstNodeBytes, workerBytes, kcpBytes, spareKCPBytes = 700 * mib, 250 * mib, 400 * mib, 250 * mib
+	firstNodeBytes, workerBytes = 700 * mib, 250 * mib
 	// For the node image's /var, the images loaded, and etcd's log.
 	nodeDiskBytes = 2048 * mib
 	// Below this, etcd cannot even lay out its log.
@@ -169,12 +170,7 @@ func (f Facts) memory() Finding {
 	const fix = "remove stacks that `devstack list` shows, use fewer workers, or give the engine's virtual machine more memory"
 	var need int64
 	if f.Nodes > 0 {
-		need = firstNodeBytes + int64(f.Nodes-1)*workerBytes
-	}
-	if f.KCP && f.Nodes > 0 {
-		if need += kcpBytes; f.SpareKCP {
-			need += spareKCPBytes
-		}
+		need = firstNodeBytes + int64(f.Nodes-1)*workerBytes + f.ComponentBytes
 	}
 	free := f.FreeMemoryBytes
 	if free == 0 {

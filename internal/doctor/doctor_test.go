@@ -17,7 +17,7 @@ func healthy() Facts {
 			InotifyInstances: 160, InotifyWatches: 65536, FreeMemoryBytes: 4096 * mib, FreeDiskBytes: 20480 * mib, DiskKnown: true,
 			Networks: []Network{{"br-0a1b", kindNetwork}, {"eth0", netip.MustParsePrefix("192.168.1.0/24")}},
 		},
-		Nodes: 4, KCP: true, Ranges: []Network{{"cluster.serviceSubnet", netip.MustParsePrefix("10.96.0.0/16")}},
+		Nodes: 4, ComponentBytes: 400 * mib, Ranges: []Network{{"cluster.serviceSubnet", netip.MustParsePrefix("10.96.0.0/16")}},
 		Getenv: func(string) string { return "" },
 	}
 }

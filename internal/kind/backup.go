@@ -44,12 +44,12 @@ type backupNote struct {
 
 func (c *kindCluster) BackUp(ctx context.Context, _ []kube.Ref) error {
 	p := c.p
-	restorable, err := c.rec.Restorable()
+	recoverable, err := c.rec.Recoverable()
 	if err != nil {
 		return err
 	}
-	b, note := backup{profile.PathDigest(string(p.files.Home)), restorable, map[string]json.RawMessage{}}, backupNote{}
-	for _, file := range record.RestorableFiles {
+	b, note := backup{profile.PathDigest(string(p.files.Home)), recoverable, map[string]json.RawMessage{}}, backupNote{}
+	for _, file := range record.RecoverableFiles {
 		if content, err := os.ReadFile(p.files.Dir.Path(file)); err == nil && json.Valid(content) {
 			b.Files[file], note.Files = content, append(note.Files, file)
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -94,7 +94,7 @@ func (p Provider) readBackup(ctx context.Context, found nodes.Cluster) (*backup,
 		return nil, nil
 	}
 	if err == nil {
-		b.Record, err = b.Record.Restorable()
+		b.Record, err = b.Record.Recoverable()
 		b.Record.Cluster.Engine = p.engine.Program()
 	}
 	return b, err
@@ -113,9 +113,9 @@ func (p Provider) lostFiles() (files []string) {
 		expected = note.Files
 	}
 	if p.recordIsLost() {
-		expected, files = record.RestorableFiles, []string{record.File}
+		expected, files = record.RecoverableFiles, []string{record.File}
 	}
-	for _, file := range record.RestorableFiles {
+	for _, file := range record.RecoverableFiles {
 		content, err := state.Load[json.RawMessage](p.files.Dir, file)
 		if content == nil && err == nil && slices.Contains(expected, file) || errors.Is(err, state.ErrDamaged) {
 			files = append(files, file)

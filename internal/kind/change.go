@@ -131,7 +131,7 @@ func (c change) Apply(ctx context.Context) (cluster.Cluster, error) {
 		running.found, err = c.p.resume(ctx, c.rec, c.request.Ports)
 	}
 	// Before any image is loaded.
-	if err == nil && c.keep && c.request.Given.Profile.Registry.Enabled {
+	if err == nil && c.keep && c.request.Registry {
 		err = c.p.driver.EnableHostsFiles(ctx, running.found)
 	}
 	if err == nil {

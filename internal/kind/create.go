@@ -28,7 +28,7 @@ const (
 
 // create makes a new cluster in place of the one that is there, if any.
 func (c change) create(ctx context.Context) error {
-	info, err := c.p.preflight(ctx, c.request.Given.Profile, c.found)
+	info, err := c.p.preflight(ctx, c.request, c.found)
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,6 @@ func (p Provider) spec(rec *record.Record) nodes.Spec {
 		MarkFolder:    p.files.Dir.Path(markFolder),
 		APIServerPort: rec.Cluster.Ports.APIServer,
 		Ports:         mappings(rec.Cluster.Ports),
-		HostsFiles:    rec.Given.Profile.Registry.Enabled,
 		Extra:         extra,
 	}
 }
@@ -119,6 +118,7 @@ func (p Provider) spec(rec *record.Record) nodes.Spec {
 func (c change) createCluster(ctx context.Context, nodeImage string, started chan<- nodes.Cluster) error {
 	p, spec := c.p, c.p.spec(c.rec)
 	spec.Image, spec.Patches, spec.BootOnly = nodeImage, bootstrap.TimeoutPatches(ctx), c.rec.Cluster.Tuned
+	spec.HostsFiles = c.request.Registry
 	if c.rec.Cluster.InMemory {
 		spec.Patches = append(spec.Patches, bootstrap.InMemory)
 	}

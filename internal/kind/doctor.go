@@ -24,11 +24,12 @@ func (p Provider) Examine(ctx context.Context, request cluster.Request, homeFaul
 	} else {
 		_, portFault = p.freePorts(ctx, request, found)
 	}
-	findings, _ := p.examine(ctx, request.Given.Profile, found, portFault, homeFault)
+	findings, _ := p.examine(ctx, request, found, portFault, homeFault)
 	return findings
 }
 
-func (p Provider) examine(ctx context.Context, wanted profile.Profile, own nodes.Cluster, portFault, homeFault error) ([]doctor.Finding, engine.Info) {
+func (p Provider) examine(ctx context.Context, request cluster.Request, own nodes.Cluster, portFault, homeFault error) ([]doctor.Finding, engine.Info) {
+	wanted := request.Given.Profile
 	info, err := p.engine.Info(ctx)
 	var clusters []nodes.Cluster
 	if err == nil {
@@ -41,7 +42,7 @@ func (p Provider) examine(ctx context.Context, wanted profile.Profile, own nodes
 		Engine: p.engine.Program(), EngineElsewhere: doctor.Elsewhere(ctx, info.Endpoint), Controllers: info.Controllers,
 		EngineVersion: info.Version, EngineOS: info.OS, CgroupVersion: info.CgroupVersion, Rootless: info.Rootless,
 		MemoryBytes: info.MemoryBytes, KindSubnets: info.Subnets, Machine: doctor.ThisMachine(info.Hostname, info.RootDir),
-		Nodes: max(1+wanted.Cluster.Workers-len(own.Nodes)+len(own.Stopped()), 0), KCP: wanted.KCP.Enabled, SpareKCP: wanted.KCP.Spare,
+		Nodes: max(1+wanted.Cluster.Workers-len(own.Nodes)+len(own.Stopped()), 0), ComponentBytes: request.MemoryBytes,
 		PortFault: portFault, HomeFault: homeFault, Getenv: os.Getenv,
 	}
 	for _, found := range clusters {
@@ -57,9 +58,9 @@ func (p Provider) examine(ctx context.Context, wanted profile.Profile, own nodes
 }
 
 // preflight refuses a cluster that is sure to fail. Its ports have been checked.
-func (p Provider) preflight(ctx context.Context, wanted profile.Profile, found nodes.Cluster) (engine.Info, error) {
+func (p Provider) preflight(ctx context.Context, request cluster.Request, found nodes.Cluster) (engine.Info, error) {
 	var failures []error
-	findings, info := p.examine(ctx, wanted, found, nil, p.files.Home.CheckWritable())
+	findings, info := p.examine(ctx, request, found, nil, p.files.Home.CheckWritable())
 	for _, finding := range findings {
 		switch finding.Level {
 		case doctor.Warning:

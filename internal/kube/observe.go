@@ -32,7 +32,7 @@ type Observed struct {
 	InWorkspace bool
 }
 
-type family struct {
+type podsByOwner struct {
 	pods      map[types.UID][]corev1.Pod
 	revisions map[types.UID]string
 }
@@ -44,14 +44,14 @@ func (c *Client) Observe(ctx context.Context, refs []Ref) ([]Observed, error) {
 		namespace string
 	}
 	names := map[place][]string{}
-	families := map[string]family{}
+	byNamespace := map[string]podsByOwner{}
 	for _, ref := range refs {
 		at := place{ref.GroupKind(), ref.Namespace}
 		names[at] = append(names[at], ref.Name)
 		// Pods first: judged by a status older than itself, a new pod would look outdated.
-		if _, seen := families[ref.Namespace]; ref.RunsPods() && !seen && !c.InWorkspace {
+		if _, seen := byNamespace[ref.Namespace]; ref.RunsPods() && !seen && !c.InWorkspace {
 			var err error
-			if families[ref.Namespace], err = c.family(ctx, ref.Namespace); err != nil {
+			if byNamespace[ref.Namespace], err = c.podsByOwner(ctx, ref.Namespace); err != nil {
 				return nil, fmt.Errorf("listing the pods of %s: %w", ref, err)
 			}
 		}
@@ -68,7 +68,7 @@ func (c *Client) Observe(ctx context.Context, refs []Ref) ([]Observed, error) {
 	for i, ref := range refs {
 		observed[i] = Observed{Ref: ref, Live: live[place{ref.GroupKind(), ref.Namespace}][ref.Name], InWorkspace: c.InWorkspace}
 		if u := &observed[i]; u.Live != nil && ref.RunsPods() {
-			u.Pods, u.revisions = families[ref.Namespace].pods[u.Live.GetUID()], families[ref.Namespace].revisions
+			u.Pods, u.revisions = byNamespace[ref.Namespace].pods[u.Live.GetUID()], byNamespace[ref.Namespace].revisions
 		}
 	}
 	return observed, nil
@@ -101,17 +101,17 @@ func (c *Client) fetch(ctx context.Context, kind schema.GroupKind, namespace str
 	return found, nil
 }
 
-// family files each pod under its own UID, its controller's and, for a ReplicaSet's, the Deployment's.
-func (c *Client) family(ctx context.Context, namespace string) (family, error) {
+// podsByOwner files each pod under its own UID, its controller's and, for a ReplicaSet's, the Deployment's.
+func (c *Client) podsByOwner(ctx context.Context, namespace string) (podsByOwner, error) {
 	pods, err := c.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return family{}, err
+		return podsByOwner{}, err
 	}
 	sets, err := c.Metadata.Resource(appsv1.SchemeGroupVersion.WithResource("replicasets")).Namespace(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return family{}, err
+		return podsByOwner{}, err
 	}
-	f := family{map[types.UID][]corev1.Pod{}, map[types.UID]string{}}
+	f := podsByOwner{map[types.UID][]corev1.Pod{}, map[types.UID]string{}}
 	deployments := map[types.UID]types.UID{}
 	for _, set := range sets.Items {
 		f.revisions[set.UID], deployments[set.UID] = set.Annotations[revisionAnnotation], controllerOf(&set)

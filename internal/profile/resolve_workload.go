@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"devstack/internal/placeholder"
-
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"devstack/internal/placeholder"
 )
 
 // Leaves room in a label for the hash that a StatefulSet adds to its name. Helm allows one more.
@@ -32,8 +32,8 @@ func (r resolver) workloads(p *Profile) {
 		p.Workloads = nil
 	}
 	exposedBy, releasedBy := map[string]string{}, map[[3]string]string{}
-	if p.Registry.Enabled {
-		exposedBy[RegistryVariable] = "the registry"
+	for variable, name := range p.addOnVariables() {
+		exposedBy[variable] = "the " + name
 	}
 	for _, name := range sortedKeys(p.Workloads) {
 		path, w := "workloads."+name, p.Workloads[name]

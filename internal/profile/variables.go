@@ -1,6 +1,9 @@
 package profile
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // The variables that a stack gives, beside those under expose.
 const (
@@ -26,13 +29,18 @@ func (p Profile) Variables() []string {
 	if p.KCP.Enabled {
 		names = append(names, KCPKubeconfigVariable, KCPURLVariable)
 	}
-	if p.Registry.Enabled {
-		names = append(names, RegistryVariable)
-	}
+	names = append(names, sortedKeys(p.addOnVariables())...)
 	for _, name := range sortedKeys(p.Workloads) {
 		names = append(names, sortedKeys(p.Workloads[name].Expose)...)
 	}
 	return names
+}
+
+// addOnVariables has the add-on that gives each. A workload may expose one of these names only while that add-on is off.
+func (p Profile) addOnVariables() map[string]string {
+	all, on := map[string]string{RegistryVariable: RegistryName}, p.addOns()
+	maps.DeleteFunc(all, func(_, addOn string) bool { return !on[addOn] })
+	return all
 }
 
 // exposable reports whether a profile may take a variable's name for a Service. It may take those that profiles

@@ -44,7 +44,7 @@ func TestTheReleasedRecordGetsGenerations(t *testing.T) {
 
 func TestOnlyListedFieldsComeBackFromANode(t *testing.T) {
 	kept, err := parse(t, `{"id": "a", "cluster": {"engine": "host-a", "workers": 2}, "guest": {"context": "host-b"}, "unlisted": "host-c", "etcd": {"sown": "pod-1"},
-  "given": {"files": ["host-d"], "profile": {"checks": {"runs": {"exec": ["host-e"]}}}}}`).Restorable()
+  "given": {"files": ["host-d"], "profile": {"checks": {"runs": {"exec": ["host-e"]}}}}}`).Recoverable()
 	text, _ := json.Marshal(kept)
 	if err != nil || strings.Contains(string(text), "host-") || kept.ID != "a" || kept.Cluster.Workers != 2 || kept.State["etcd"] == nil {
 		t.Errorf("%v: %s", err, text)

@@ -26,12 +26,12 @@ func place(workloads []*Declared) {
 	}
 }
 
-// arrange follows place. It refuses objects that have one name, and returns the place's foundation. claimed has what
+// arrange follows place. It refuses objects that have one name, and returns the Namespaces and CRDs. claimed has what
 // the profile itself puts there.
 func (r *renderer) arrange(workloads []*Declared, claimed map[kube.ID]manifest.Object) []kube.Object {
-	foundation := r.foundation(workloads, claimed)
+	shared := r.takeNamespacesAndCRDs(workloads, claimed)
 	r.checkNames(workloads, claimed)
-	return foundation
+	return shared
 }
 
 // userSecrets has the names alone.
@@ -48,9 +48,9 @@ func (r *renderer) userSecrets() map[kube.ID]manifest.Object {
 	return secrets
 }
 
-// foundation takes the Namespaces and CRDs out of the workloads, several of which may declare the same one, and adds
+// takeNamespacesAndCRDs takes the Namespaces and CRDs out of the workloads, several of which may declare the same one, and adds
 // the namespaces that are only used. Those in a chart's templates stay the release's.
-func (r *renderer) foundation(workloads []*Declared, claimed map[kube.ID]manifest.Object) []kube.Object {
+func (r *renderer) takeNamespacesAndCRDs(workloads []*Declared, claimed map[kube.ID]manifest.Object) []kube.Object {
 	var objects []kube.Object
 	declared, inCharts := map[kube.ID]manifest.Object{}, map[kube.ID]bool{}
 	for _, d := range workloads {

@@ -208,15 +208,6 @@ func (d *Declared) Images() []manifest.Image {
 	return distinct(images)
 }
 
-// Images lists those that the workloads need, each once.
-func (s Set) Images() []manifest.Image {
-	var images []manifest.Image
-	for _, d := range s.Workloads {
-		images = append(images, d.Images()...)
-	}
-	return distinct(images)
-}
-
 // ImagesIn lists those of some objects that the workload wants loaded.
 func (d *Declared) ImagesIn(objects []kube.Object) []manifest.Image {
 	if d.Spec.Workspace != "" {

@@ -61,8 +61,7 @@ func (s Stack) loader(up preparedUp, c cluster.Cluster, dryRun bool) *image.Load
 	return image.NewLoader(nodes, dryRun, s.report)
 }
 
-func (s Stack) planBuilds(ctx context.Context, up preparedUp) []cluster.Step {
-	steps := []cluster.Step{}
+func (s Stack) planBuilds(ctx context.Context, up preparedUp) (steps []cluster.Step) {
 	for _, wanted := range up.sources.Builds {
 		if !s.builder(up.external).IsCurrent(ctx, wanted) {
 			steps = append(steps, cluster.Step{Action: "build", What: "image " + wanted.Repository() + ", and restart its workloads if that changes it"})

@@ -31,5 +31,5 @@ func components(env *component.Env) (component.List, error) {
 		certificates.Components(),
 		component.List{built.New(env)},
 	)
-	return command.Insert(env, check.Around(env, all, names)), env.Err()
+	return command.Insert(env, check.Insert(env, all, names)), env.Err()
 }

@@ -33,7 +33,7 @@ func (s Stack) Doctor(ctx context.Context, request UpRequest) ([]doctor.Finding,
 	if err != nil {
 		return nil, err
 	}
-	return s.kind.Examine(ctx, cluster.Request{Given: in.given, Previous: rec, Ports: all.Ports()}, s.homeFault()), nil
+	return s.kind.Examine(ctx, cluster.Request{Given: in.given, Previous: rec, Requirements: all.Requirements()}, s.homeFault()), nil
 }
 
 func (s Stack) examineExternal(ctx context.Context, request UpRequest, rec *record.Record) ([]doctor.Finding, error) {

@@ -10,7 +10,7 @@ import (
 )
 
 // placesFile has where the last up that succeeded found each object, for one that has since left the user's files.
-// It names files on the host, so it is not among the record's RestorableFiles.
+// It names files on the host, so it is not among the record's RecoverableFiles.
 const placesFile = "places.json"
 
 func (r *Running) savePlaces(sources render.Set) error {

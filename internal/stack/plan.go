@@ -3,10 +3,12 @@ package stack
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"devstack/internal/component"
 	"devstack/internal/kube"
 	"devstack/internal/problem"
+	"devstack/internal/setup"
 )
 
 // Plan says what Up would do, or why it would refuse, and changes nothing.
@@ -25,7 +27,7 @@ func (s Stack) Plan(ctx context.Context, request UpRequest) (*component.Plan, er
 	if err != nil {
 		return nil, err
 	}
-	plan.Steps = append(s.planBuilds(ctx, up), plan.Steps...)
+	plan.Steps = slices.Insert(plan.Steps, 0, append(planRestore(up.change.Record()), s.planBuilds(ctx, up)...)...)
 	for i := range plan.Steps {
 		plan.Steps[i].What = s.files.Mask.Hide(plan.Steps[i].What)
 	}
@@ -54,7 +56,7 @@ func (s Stack) plan(ctx context.Context, up preparedUp) (*component.Plan, error)
 		return nil, err
 	}
 	defer r.Close()
-	if err := r.prepare(ctx, component.DryRun); err != nil {
+	if err := r.Components.Prepare(ctx, component.DryRun); err != nil {
 		return nil, err
 	}
 	resources, err := r.Components.Resources(ctx)
@@ -66,12 +68,15 @@ func (s Stack) plan(ctx context.Context, up preparedUp) (*component.Plan, error)
 	} else if err != nil {
 		return nil, err
 	}
-	for _, name := range r.images.Missing() {
+	for _, name := range r.env.Images.Missing() {
 		plan.Add("load", "image "+name)
 	}
-	removals, err := r.inventory(nil).Plan(ctx, resources.Wanted(r.rec.Inventory), nil)
+	removals, err := setup.Inventory(r.env, nil).Plan(ctx, resources.Wanted(r.rec.Inventory), nil)
 	if plan.Steps = append(plan.Steps, removals...); err != nil {
 		return nil, err
 	}
-	return plan, plan.AddChanges(ctx, c.Kube(), r.Components, resources)
+	if err := plan.AddChanges(ctx, c.Kube(), r.Components, resources); err != nil {
+		return nil, err
+	}
+	return plan, r.runner().PlanRestarts(ctx, plan)
 }

@@ -75,10 +75,11 @@ func (s Stack) resolve(ctx context.Context, request UpRequest, previous *record.
 
 func (s Stack) renderOptions(request UpRequest, given profile.Loaded, previous *record.Record) render.Options {
 	external := s.provider(previous, request.Context).Describe(previous, nil).External()
-	return render.Options{
-		Kubernetes: request.kubernetesVersion(given, previous), ImageTag: s.imageTag(external), External: external,
-		Downloads: downloads(s.cache, request.Refresh, s.report), Report: s.report,
+	options := render.Options{ImageTag: s.imageTag(external), External: external, Downloads: downloads(s.cache, request.Refresh, s.report), Report: s.report}
+	if !external {
+		options.Kubernetes = request.kubernetesVersion(given, previous)
 	}
+	return options
 }
 
 func downloads(cache string, refresh bool, report progress.Reporter) *download.Cache {
@@ -115,13 +116,13 @@ func (r UpRequest) load(input profile.Input) (profile.Loaded, problem.List) {
 
 var versionTag = regexp.MustCompile(`:(v1\.[2-9]\d\.\d+)(@|$)`)
 
-// kubernetesVersion is the one in the tag of the node image. It is empty for an external cluster, or a tag of another form.
+// kubernetesVersion is the one in the tag of the node image. It is empty for a tag of another form.
 func (r UpRequest) kubernetesVersion(given profile.Loaded, previous *record.Record) string {
 	nodeImage := kind.NodeImage(given.Profile, r.Flags)
 	if previous != nil && !r.Recreate {
 		nodeImage = previous.Cluster.Image
 	}
-	if tag := versionTag.FindStringSubmatch(nodeImage); tag != nil && r.Context == "" {
+	if tag := versionTag.FindStringSubmatch(nodeImage); tag != nil {
 		return tag[1]
 	}
 	return ""

@@ -1,27 +1,22 @@
 package stack
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"devstack/internal/cluster"
 	"devstack/internal/component"
-	"devstack/internal/kube"
 	"devstack/internal/problem"
 	"devstack/internal/record"
+	"devstack/internal/setup"
 )
 
 // ResetResult says in words what a reset did.
 type ResetResult struct {
-	Status      Status
-	Wiped, Kept []string
-	// FromSnapshot is the data that has come back from one.
-	FromSnapshot []string
+	Status Status
+	component.ResetEffect
 	// Removed and Restored are objects, and are nil unless the request was for the cluster.
 	Removed, Restored []string
 }
@@ -105,18 +100,19 @@ func (r *Running) resetData(ctx context.Context, request ResetRequest) (ResetRes
 		return ResetResult{}, err
 	}
 	defer options.Snapshot.Close()
-	result, err := r.describeReset(ctx, options)
+	effect, err := r.Components.DescribeReset(ctx, options)
+	result := ResetResult{ResetEffect: effect}
 	if result.Kept = append(result.Kept, "objects and volumes in the cluster", "addresses", "kubeconfigs"); err != nil || request.DryRun {
 		return result, err
 	}
-	if err := r.prepare(ctx, options.Operation); err != nil {
+	if err := r.Components.Prepare(ctx, options.Operation); err != nil {
 		return ResetResult{}, err
 	}
 	if err := errors.Join(r.writeOwnFiles(), r.rec.Save(restoreKey, wanted)); err != nil {
 		return ResetResult{}, err
 	}
 	defer r.backUp(ctx, nil)
-	err = r.runner(r.firstSteps(setUp{r: r})...).Run(ctx, options)
+	err = r.runner(setup.Steps(r.env, r.Components, setup.Install{})...).Run(ctx, options)
 	if err == nil || !errors.Is(ctx.Err(), context.Canceled) {
 		err = errors.Join(err, r.rec.Save(restoreKey, nil))
 	}
@@ -128,43 +124,4 @@ func (r *Running) resetData(ctx context.Context, request ResetRequest) (ResetRes
 		s.report.Notef("The last up did not finish; %s finishes the job", s.files.Command("up"))
 	}
 	return result, nil
-}
-
-func (r *Running) describeReset(ctx context.Context, options component.Options) (result ResetResult, err error) {
-	for _, c := range r.Components.Services() {
-		spec := c.Spec()
-		what, wiped := spec.Data, slices.Contains(options.Reset, cmp.Or(spec.Inside, spec.Name))
-		if owner, ok := c.(component.PodOwner); ok {
-			hasPods, err := owner.HasPods(ctx)
-			kept, keptErr := owner.KeptPods(ctx)
-			switch {
-			case err != nil || keptErr != nil:
-				return ResetResult{}, cmp.Or(err, keptErr)
-			case len(kept) > 0 && wiped && options.Operation != component.ResetCluster:
-				result.Kept = append(result.Kept, describeKeptPods(spec.Name, kept))
-				if what = "the other pods of " + spec.Name; !hasPods {
-					continue
-				}
-			case !hasPods && len(kept) == 0:
-				what, wiped = spec.Name+" (no pods of its own)", false
-			}
-		}
-		switch _, runsPods := c.(component.Stopper); {
-		case wiped:
-			result.Wiped = append(result.Wiped, what)
-		case !runsPods && slices.Contains(options.Restored, spec.Name):
-			result.FromSnapshot = append(result.FromSnapshot, what)
-		default:
-			result.Kept = append(result.Kept, what)
-		}
-	}
-	return result, nil
-}
-
-func describeKeptPods(name string, pods []kube.Ref) string {
-	var names []string
-	for _, pod := range pods {
-		names = append(names, pod.Namespace+"/"+pod.Name)
-	}
-	return fmt.Sprintf("the pods that the custom resources of %s own, with their data (%s)", name, strings.Join(names, ", "))
 }

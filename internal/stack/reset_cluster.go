@@ -14,6 +14,7 @@ import (
 	"devstack/internal/problem"
 	"devstack/internal/progress"
 	"devstack/internal/record"
+	"devstack/internal/setup"
 )
 
 func (s Stack) resetCluster(ctx context.Context, request ResetRequest) (ResetResult, error) {
@@ -33,7 +34,8 @@ func (s Stack) resetCluster(ctx context.Context, request ResetRequest) (ResetRes
 	}
 	options := component.Options{Operation: component.ResetCluster, Stopped: true}
 	options.Reset, _ = r.Components.ToReset(r.Components.Services().Where(func(s component.Spec) bool { return !s.Network }).Names()) // they all exist
-	result, err := r.describeReset(ctx, options)
+	effect, err := r.Components.DescribeReset(ctx, options)
+	result := ResetResult{ResetEffect: effect}
 	result.Kept, result.Removed, result.Restored = []string{"what the profile declares", "addresses", "kubeconfigs"}, []string{}, []string{}
 	for _, ref := range found.Unmanaged {
 		result.Removed = append(result.Removed, s.files.Mask.Hide(ref.String()))
@@ -57,7 +59,11 @@ func (s Stack) resetCluster(ctx context.Context, request ResetRequest) (ResetRes
 	if err != nil {
 		return ResetResult{}, fmt.Errorf("%w\n%s finishes the reset, and %s only brings the stack back", err, s.files.Command("reset --cluster"), s.files.Command("up"))
 	}
-	if err := r.install(ctx, options, r.Components.Controllers(), false); err != nil {
+	resources, err := r.Components.Resources(ctx)
+	if err == nil {
+		err = r.install(ctx, options, setup.Install{Resources: resources, EarlierControllers: r.Components.Controllers()})
+	}
+	if err != nil {
 		return ResetResult{}, err
 	}
 	if found.HasVolumes() {
@@ -100,7 +106,7 @@ func (s Stack) openForClusterReset(ctx context.Context) (r *Running, baseline []
 
 // compare changes nothing. It also names what the components will restore by themselves.
 func (r *Running) compare(ctx context.Context, baseline []kube.Ref, finalizerWait time.Duration) (found *sweep.Sweep, restored []string, err error) {
-	if err := r.prepare(ctx, component.ResetCluster); err != nil {
+	if err := r.Components.Prepare(ctx, component.ResetCluster); err != nil {
 		return nil, nil, err
 	}
 	resources, err := r.Components.Resources(ctx)
@@ -114,7 +120,7 @@ func (r *Running) compare(ctx context.Context, baseline []kube.Ref, finalizerWai
 		Objects: map[string][]kube.Object{kube.FieldManager: slices.Concat(resources.Early, resources.Shared)},
 		Nodes:   r.cluster.NodeNames(), Taints: r.rec.Given.Profile.Cluster.DeclaredTaints(),
 	}
-	err = component.Each(r.Components, func(c component.Restorer) error {
+	err = component.Each(r.Components, func(c component.ClusterResetter) error {
 		d, err := c.Declared(ctx)
 		keep.Declared, keep.Releases, restored = append(keep.Declared, d.Kept...), append(keep.Releases, d.Releases...), append(restored, d.Changed...)
 		keep.Baseline = append(keep.Baseline, d.Network...)

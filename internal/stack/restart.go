@@ -9,6 +9,7 @@ import (
 	"devstack/internal/component"
 	"devstack/internal/problem"
 	"devstack/internal/record"
+	"devstack/internal/setup"
 )
 
 // Restart replaces the pods of the named workloads, and returns once every check passes again. Those that need them keep running.
@@ -22,10 +23,10 @@ func (s Stack) Restart(ctx context.Context, names []string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	if err := errors.Join(r.prepare(ctx, component.Reset), r.writeOwnFiles()); err != nil {
+	if err := errors.Join(r.Components.Prepare(ctx, component.Reset), r.writeOwnFiles()); err != nil {
 		return Status{}, err
 	}
-	runner := r.runner(r.firstSteps(setUp{r: r})...)
+	runner := r.runner(setup.Steps(r.env, r.Components, setup.Install{})...)
 	if err := await.Each(ctx, chosen, runner.Restart); err != nil {
 		return Status{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"devstack/internal/cluster"
 	"devstack/internal/component"
 	"devstack/internal/problem"
 	"devstack/internal/record"
@@ -30,6 +31,13 @@ func pendingRestore(rec *record.Record) (pending *restore) {
 		_ = rec.Load(restoreKey, &pending) // one that cannot be read cannot be finished
 	}
 	return pending
+}
+
+func planRestore(rec *record.Record) []cluster.Step {
+	if pending := pendingRestore(rec); pending != nil {
+		return []cluster.Step{{Action: "restore", What: "the snapshot " + pending.To + ", to finish an interrupted reset"}}
+	}
+	return nil
 }
 
 // restoreOf returns nil for a request that needs no snapshot.
@@ -76,7 +84,7 @@ func (r *Running) openSnapshot(wanted restore, _ component.List) (*snapshot.Snap
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, s.noSuchSnapshot(wanted.To)
 	} else if err == nil {
-		err = checkFit(r.Components, from.Manifest, wanted.Components)
+		err = r.Components.CheckFit(from.Manifest, wanted.Components)
 	}
 	if err != nil {
 		from.Close()
@@ -96,7 +104,7 @@ func (r *Running) openInitial(_ restore, stores component.List) (*snapshot.Snaps
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("none has been saved of this stack")
 	} else if err == nil {
-		err = checkFit(r.Components, from.Manifest, names)
+		err = r.Components.CheckFit(from.Manifest, names)
 	}
 	if err != nil {
 		from.Close()

@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 
 	"devstack/internal/await"
@@ -10,6 +11,7 @@ import (
 	"devstack/internal/component"
 	"devstack/internal/image"
 	"devstack/internal/kube"
+	"devstack/internal/kube/describe"
 	"devstack/internal/kube/inventory"
 	"devstack/internal/kube/wait"
 	"devstack/internal/record"
@@ -24,7 +26,7 @@ type Running struct {
 	stack   Stack
 	rec     *record.Record
 	cluster cluster.Cluster
-	images  *image.Loader
+	env     *component.Env
 	// ownFiles hold this process's ports, and go with it.
 	ownFiles []string
 }
@@ -48,7 +50,7 @@ func (s Stack) attach(env *component.Env) (*Running, error) {
 		env.Cluster.Close()
 		return nil, err
 	}
-	return &Running{Components: all, stack: s, rec: env.Record, cluster: env.Cluster, images: env.Images}, nil
+	return &Running{Components: all, stack: s, rec: env.Record, cluster: env.Cluster, env: env}, nil
 }
 
 // Open returns the stack if it runs.
@@ -85,32 +87,9 @@ func (r *Running) Close() {
 // writeOwnFiles is for a command that runs a program with the stack's variables. On kind, up's files stay valid.
 func (r *Running) writeOwnFiles() (err error) {
 	if r.cluster.External() {
-		r.ownFiles, err = writeFiles(r.Components, r.rec)
+		r.ownFiles, err = r.Components.WriteFiles(r.rec)
 	}
 	return err
-}
-
-func writeFiles(all component.List, rec *record.Record) (names []string, err error) {
-	err = component.Each(all, func(c component.FileWriter) error {
-		files, err := c.Files()
-		for name, content := range files {
-			if err == nil {
-				names, err = append(names, name), rec.WriteFile(name, content)
-			}
-		}
-		return err
-	})
-	return names, err
-}
-
-// prepare runs the components' Prepare at once.
-func (r *Running) prepare(ctx context.Context, operation component.Operation) error {
-	return await.Each(ctx, r.Components, func(ctx context.Context, c component.Component) error {
-		if preparer, ok := c.(component.Preparer); ok {
-			return preparer.Prepare(ctx, operation)
-		}
-		return nil
-	})
 }
 
 // runner starts the steps, and with them the components.
@@ -160,4 +139,9 @@ func (s Stack) Components() ([]string, error) {
 	}
 	all, _, err := s.describe(rec, render.Set{})
 	return all.Services().Names(), err
+}
+
+// Logs is that of the components, without secrets.
+func (r *Running) Logs(ctx context.Context, names []string, options describe.LogOptions, out io.Writer) error {
+	return r.Components.Logs(ctx, r.cluster.Kube(), names, options, r.stack.files.Mask.Writer(out))
 }

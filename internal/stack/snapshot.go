@@ -3,7 +3,6 @@ package stack
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -55,30 +54,12 @@ func (s Stack) describeSnapshot(all component.List, name string) Snapshot {
 		described.Keys[owner] = store.Keys
 	}
 	if err == nil {
-		err = checkFit(all, manifest, nil)
+		err = all.CheckFit(manifest, nil)
 	}
 	if err != nil && name != snapshot.Initial { // which the seeds can always give
 		described.Problem = err.Error()
 	}
 	return described
-}
-
-// checkFit says why some stores cannot be restored from a snapshot. None stands for all of the stack's and the snapshot's.
-func checkFit(all component.List, manifest snapshot.Manifest, stores []string) error {
-	if len(stores) == 0 {
-		stores = all.Snapshotters().Names()
-		for _, name := range slices.Sorted(maps.Keys(manifest.Stores)) {
-			if !slices.Contains(stores, name) {
-				return fmt.Errorf("it has the data of %s, which the stack no longer runs", name)
-			}
-		}
-	}
-	for _, name := range stores {
-		if err := all.CheckFit(manifest, name); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // checkOwnName refuses a name that a snapshot of the user's cannot have.

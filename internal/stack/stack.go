@@ -139,7 +139,7 @@ func (s Stack) lockAndRecover(ctx context.Context) (unlock func(), err error) {
 	if rec != nil && err == nil {
 		var all component.List
 		if all, _, err = s.describe(rec, render.Set{}); err == nil {
-			_, err = writeFiles(all, rec)
+			_, err = all.WriteFiles(rec)
 		}
 	}
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 
 	"devstack/internal/builtin"
+	"devstack/internal/gotest"
 )
 
 // TestRun is the run ID of a stack that Go test packages have made and will remove.
@@ -39,4 +40,30 @@ func (s Stack) LockForTests(ctx context.Context, depth int) (end func(), err err
 func (s Stack) RemoveAfterTests(ctx context.Context) error {
 	_, err := s.removeUnused(ctx, func(run string) bool { return run == TestRun })
 	return err
+}
+
+// TestNamespaces are a package's. Their label differs between the stacks that use one external cluster in turn.
+func (r *Running) TestNamespaces(packageID string) gotest.Namespaces {
+	return gotest.Namespaces{Client: r.cluster.Kube(), Owner: builtin.Digest(r.rec.ID + packageID)}
+}
+
+// DeleteTestNamespaces deletes all of a package's.
+func (s Stack) DeleteTestNamespaces(ctx context.Context, packageID string) error {
+	r, err := s.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return r.TestNamespaces(packageID).DeleteAll(ctx)
+}
+
+// ReportFailure is the failure's report, without secrets.
+func (s Stack) ReportFailure(ctx context.Context, failure gotest.Failure) (string, error) {
+	r, err := s.Open(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer r.Close()
+	report, err := failure.Report(ctx, r.cluster, r.Components)
+	return s.files.Mask.Hide(report), err
 }

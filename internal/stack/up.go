@@ -12,12 +12,12 @@ import (
 	"devstack/internal/component"
 	"devstack/internal/image"
 	"devstack/internal/kube"
-	"devstack/internal/manifest"
 	"devstack/internal/problem"
 	"devstack/internal/profile"
 	"devstack/internal/progress"
 	"devstack/internal/record"
 	"devstack/internal/render"
+	"devstack/internal/setup"
 	"devstack/internal/state"
 )
 
@@ -25,6 +25,8 @@ import (
 type UpResult struct {
 	Status  Status
 	Changes []kube.Change
+	// Stores are the components whose data a snapshot holds.
+	Stores []string
 }
 
 // Up creates, resumes or converges the stack, and returns once every check has passed.
@@ -80,11 +82,15 @@ func (s Stack) up(ctx context.Context, request UpRequest) (UpResult, error) {
 	if err := r.adoptProfile(ctx, up); err != nil {
 		return UpResult{}, err
 	}
-	if err := r.install(ctx, component.Options{Operation: component.Up}, up.earlierControllers, up.change.NewCluster()); err != nil {
+	resources, err := r.Components.Resources(ctx)
+	if err == nil {
+		err = r.install(ctx, component.Options{Operation: component.Up}, setup.Install{Resources: resources, EarlierControllers: up.earlierControllers, NewCluster: up.change.NewCluster()})
+	}
+	if err != nil {
 		return UpResult{}, r.withPlace(err, up.sources)
 	}
 	s.builder(up.external).RemoveOthers(ctx, up.sources.Replacements)
-	return UpResult{r.readyStatus(ctx), s.forUser(log.Changes())}, r.savePlaces(up.sources)
+	return UpResult{r.readyStatus(ctx), s.forUser(log.Changes(), kube.Refs(resources.Early)), r.Components.Snapshotters().Names()}, r.savePlaces(up.sources)
 }
 
 // buildAndApply makes a first cluster while the images are built. A stack that is there is touched only once they are.
@@ -111,10 +117,11 @@ func (s Stack) buildAndApply(ctx context.Context, up preparedUp, request UpReque
 }
 
 // forUser hides secrets, and puts the built-in components' objects last.
-func (s Stack) forUser(changes []kube.Change) []kube.Change {
+func (s Stack) forUser(changes []kube.Change, ofBuiltIns []kube.Ref) []kube.Change {
 	own, builtIn := []kube.Change{}, []kube.Change{}
 	for _, change := range changes {
-		if change.What, change.Reason = s.files.Mask.Hide(change.What), s.files.Mask.Hide(change.Reason); builtin.Reserved(change.Ref) {
+		change.What, change.Reason = s.files.Mask.Hide(change.What), s.files.Mask.Hide(change.Reason)
+		if builtin.Reserved(change.Ref) || slices.Contains(ofBuiltIns, change.Ref) {
 			builtIn = append(builtIn, change)
 		} else {
 			own = append(own, change)
@@ -125,12 +132,10 @@ func (s Stack) forUser(changes []kube.Change) []kube.Change {
 
 // preparedUp is an up that has been read and not refused, and has changed nothing yet.
 type preparedUp struct {
-	change cluster.Change
-	// described has the components before there is a cluster.
-	described component.List
-	external  bool
-	sources   render.Set
-	previous  profile.Profile
+	change   cluster.Change
+	external bool
+	sources  render.Set
+	previous profile.Profile
 	// earlierControllers are those of the workloads before this up.
 	earlierControllers []kube.Ref
 	report             progress.Reporter
@@ -153,30 +158,31 @@ func (s Stack) prepareUp(ctx context.Context, request UpRequest) (preparedUp, er
 	if err != nil {
 		return preparedUp{}, err
 	}
-	provider, up := s.provider(previous, request.Context), preparedUp{sources: in.sources, report: s.report}
-	pulled := slices.DeleteFunc(wanted.Images(), func(image cluster.Image) bool { return in.sources.Replacements.For(image.Name) != nil && !image.Early })
-	up.change, err = provider.Prepare(ctx, cluster.Request{Given: in.given, Previous: previous, Ports: wanted.Ports(), Images: pulled, Flags: request.Flags})
+	provider, required := s.provider(previous, request.Context), wanted.Requirements()
+	required.Images = slices.DeleteFunc(required.Images, func(image cluster.Image) bool { return in.sources.Replacements.For(image.Name) != nil && !image.Early })
+	change, err := provider.Prepare(ctx, cluster.Request{Given: in.given, Previous: previous, Requirements: required, Flags: request.Flags})
 	if err != nil {
-		return up, err
+		return preparedUp{}, err
 	}
 
-	rec := up.change.Record()
-	if rec.Run = s.runID(request, previous); previous != nil && !up.change.NewCluster() {
-		earlier, _, err := s.describe(previous, render.Set{})
-		if err != nil {
-			return up, err
+	rec := change.Record()
+	var earlier component.List
+	var earlierProfile profile.Profile
+	if rec.Run = s.runID(request, previous); previous != nil && !change.NewCluster() {
+		if earlier, _, err = s.describe(previous, render.Set{}); err != nil {
+			return preparedUp{}, err
 		}
-		up.previous, up.earlierControllers = previous.Given.Profile, earlier.Controllers()
-		if profile.Comparable(up.previous) != profile.Comparable(rec.Given.Profile) {
+		if earlierProfile = previous.Given.Profile; profile.Comparable(earlierProfile) != profile.Comparable(rec.Given.Profile) {
 			rec.Phase = record.Installing
 		}
 	}
-	described := provider.Describe(rec, wanted.Ports())
-	if up.described, err = components(up.env(described, nil)); err != nil {
-		return up, err
+	described := provider.Describe(rec, required.Ports)
+	up := preparedUp{change: change, external: described.External(), sources: in.sources, previous: earlierProfile, earlierControllers: earlier.Controllers(), report: s.report}
+	all, err := components(up.env(described, nil))
+	if err != nil {
+		return preparedUp{}, err
 	}
-	up.external = described.External()
-	return up, component.Each(up.described, func(c component.Configurer) error { return c.Configure(ctx) })
+	return up, component.Each(all, func(c component.Configurer) error { return c.Configure(ctx) })
 }
 
 // confirm wants --yes for any change to an external cluster.
@@ -198,7 +204,7 @@ func (s Stack) confirm(ctx context.Context, up preparedUp, yes bool) error {
 
 // adoptProfile does all that could still reject the profile. Until it returns, a stack that was running is as it was.
 func (r *Running) adoptProfile(ctx context.Context, up preparedUp) error {
-	err := r.prepare(ctx, component.Up)
+	err := r.Components.Prepare(ctx, component.Up)
 	if err != nil && up.change.NewCluster() {
 		return errors.New(err.Error()) // exit status 2 would promise that nothing has changed, and a cluster has been made
 	}
@@ -206,18 +212,8 @@ func (r *Running) adoptProfile(ctx context.Context, up preparedUp) error {
 		return err
 	}
 	// In a new cluster the workloads' images load while etcd and DNS start.
-	if err := r.loadImages(ctx, up.change.NewCluster() && r.rec.Cluster.Tuned); err != nil {
+	if err := setup.LoadImages(ctx, r.env, r.Components, up.change.NewCluster() && r.rec.Cluster.Tuned); err != nil {
 		return err
 	}
 	return errors.Join(record.SaveFile(r.rec, record.SourcesFile, up.sources.Sources()), r.cluster.Acquire(ctx))
-}
-
-func (r *Running) loadImages(ctx context.Context, onlyEarly bool) error {
-	var images []manifest.Image
-	for _, wanted := range r.Components.Images() {
-		if wanted.Early || !onlyEarly {
-			images = append(images, wanted.Image)
-		}
-	}
-	return r.images.Load(ctx, images)
 }

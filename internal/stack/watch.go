@@ -59,7 +59,7 @@ func (w *Watch) followLogs(search, streams context.Context) {
 		return
 	}
 	defer r.Close()
-	if pods, err := r.podsOf(search, r.Components.Services().Where(func(s component.Spec) bool { return !s.BuiltIn })); err == nil {
+	if pods, err := r.Components.PodsOf(search, r.cluster.Kube(), r.Components.Services().Where(func(s component.Spec) bool { return !s.BuiltIn })); err == nil {
 		w.logs.Follow(search, streams, r.cluster.Kube(), pods)
 	}
 }

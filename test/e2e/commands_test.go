@@ -148,9 +148,7 @@ func (s *stack) testKubeconfig(t *testing.T) {
 	}
 	s.exits(t, 2, words("kubeconfig --kcp"), "has no kcp")
 
-	s.writeFile(t, filepath.Base(s.userKubeconfig), "apiVersion: v1\nkind: Config\ncurrent-context: work\n"+
-		"contexts: [{name: work, context: {cluster: work}}]\nclusters: [{name: work, cluster: {server: 'https://127.0.0.1:1'}}]\n")
-	s.ok(t, "kubeconfig", "--merge")
+	s.mergeIntoUserKubeconfig(t)
 	s.ok(t, "kubeconfig", "--merge")
 	s.wantUserContexts(t, "kind-"+s.name, "work")
 
@@ -162,6 +160,13 @@ func (s *stack) testKubeconfig(t *testing.T) {
 	s.wantState(t, "degraded")
 	s.ok(t, "up")
 	s.wantState(t, "ready")
+}
+
+func (s *stack) mergeIntoUserKubeconfig(t *testing.T) {
+	t.Helper()
+	s.writeFile(t, filepath.Base(s.userKubeconfig), "apiVersion: v1\nkind: Config\ncurrent-context: work\n"+
+		"contexts: [{name: work, context: {cluster: work}}]\nclusters: [{name: work, cluster: {server: 'https://127.0.0.1:1'}}]\n")
+	s.ok(t, "kubeconfig", "--merge")
 }
 
 func (s *stack) wantUserContexts(t *testing.T, want ...string) {

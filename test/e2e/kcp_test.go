@@ -235,6 +235,9 @@ func (a *agentStack) testSeedChanges(t *testing.T) {
 
 func (a *agentStack) testWorkspaceDeletedByHand(t *testing.T) {
 	a.platform.must(t, "DELETE", workspacesPath+"/config", "")
+	if plan := a.plan(t); !slices.Contains(plan, "restart workload agent") {
+		t.Errorf("the plan is %q", plan)
+	}
 	a.exits(t, 0, words("up"), "Restart agent")
 	a.agent.must(t, "GET", "/apis/agent.example.com/v1/greetings/standard", "")
 }

@@ -43,6 +43,7 @@ func TestDefaultStack(t *testing.T) {
 	step.do("a stopped stack resumes", s.testResume)
 
 	step.do("down removes the merged context and the rest", func(t *testing.T) {
+		s.mergeIntoUserKubeconfig(t)
 		s.downLeavesNothing(t, "--all")
 		s.wantUserContexts(t, "work")
 	})

@@ -26,6 +26,7 @@ func TestWorkloads(t *testing.T) {
 	step.do("a rebuilt image is rolled out", p.testRebuild)
 	step.do("host ports outlive pods, and more can be added", p.testExpose)
 	step.do("reset", p.testWorkloadReset)
+	step.doIfSlow("a dry run shows what a lost etcd restarts", p.testRestartsArePlanned)
 	step.doIfSlow("a reset that was killed", p.testKilledReset)
 	step.do("reset --cluster", p.testClusterReset)
 	step.do("lost files are rebuilt", p.testLostFiles)
@@ -217,6 +218,18 @@ spec: {containers: [{name: app, image: %s, imagePullPolicy: Never, args: [serve]
 	p.wantObjects(t, true, "pods shop/by-hand")
 	p.delete(t, "pods shop/by-hand")
 	check(t, os.Rename(filepath.Join(p.dir, "moved"), filepath.Join(p.dir, "seed")))
+}
+
+func (p *project) testRestartsArePlanned(t *testing.T) {
+	p.deletePodByHand(t, etcdPods)
+	planned := slices.DeleteFunc(p.plan(t), func(step string) bool { return !strings.HasPrefix(step, "restart ") })
+	if slices.Sort(planned); !slices.Equal(planned, []string{"restart workload agent", "restart workload web"}) {
+		t.Errorf("the plan has %q", planned)
+	}
+	if got := p.restarted(t, "up"); !slices.Equal(got, words("agent web")) {
+		t.Errorf("up restarted %v", got)
+	}
+	p.wantPlan(t, nil)
 }
 
 func (p *project) testKilledReset(t *testing.T) {

@@ -23,8 +23,8 @@ type Resolver interface {
 	ResolveValues(ctx context.Context, name, recordType string) ([]string, error)
 }
 
-// Around puts the cluster's check before the other components, and the profile's checks after them.
-func Around(env *component.Env, others component.List, dns Resolver) component.List {
+// Insert puts the cluster's check before the other components, and the profile's checks after them.
+func Insert(env *component.Env, others component.List, dns Resolver) component.List {
 	all, p := append(component.List{clusterCheck{env}}, others...), env.Profile()
 	values := placeholder.Values{Replicas: p.Replicas(), Env: all.Variables(true)}
 	for _, name := range slices.Sorted(maps.Keys(p.Checks)) {

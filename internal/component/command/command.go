@@ -103,7 +103,7 @@ func (c command) Configure(context.Context) error {
 }
 
 func (c command) Plan(ctx context.Context, plan *component.Plan) error {
-	if c.Check(ctx) != nil || !c.Spec().Keep && slices.ContainsFunc(c.needs, func(need string) bool { return plan.Empty[need] }) {
+	if c.Check(ctx) != nil {
 		plan.Add("run", "command "+c.name)
 	}
 	return nil

@@ -23,6 +23,9 @@ import (
 // DefaultImage is the published kcp that a stack gets unless told otherwise.
 const DefaultImage = "ghcr.io/kcp-dev/kcp:v0.32.3"
 
+// What kcp and its spare use when idle, rounded up.
+const memoryBytes, spareMemoryBytes = 400 << 20, 250 << 20
+
 // KCP is the stack's throwaway kcp, with its embedded etcd.
 type KCP struct {
 	env    *component.Env
@@ -89,6 +92,9 @@ func (k *KCP) Spec() component.Spec {
 		Ports:         []cluster.PortRequest{{Name: cluster.PortName(profile.KCPName), Namespace: builtin.Namespace, Service: profile.KCPName}},
 		HostVariables: map[string]string{profile.KCPKubeconfigVariable: kubeconfig, profile.KCPURLVariable: k.URL()},
 		Address:       component.Address{FromHost: k.URL(), FromPods: k.ClusterURL(), ReachFrom: k.state.Reach.From, PublishedURL: k.PublishedURL()},
+	}
+	if spec.MemoryBytes = memoryBytes; k.config.Spare {
+		spec.MemoryBytes += spareMemoryBytes
 	}
 	if k.config.OwnPod() {
 		spec.CheckLate = true // it takes about as long as seeding a workspace

@@ -51,7 +51,7 @@ func (r registry) hostForPods() string {
 
 func (r registry) Spec() component.Spec {
 	return component.Spec{
-		Name: name, BuiltIn: true, Data: "the registry's images", Keep: true, Pods: statefulSet,
+		Name: name, BuiltIn: true, Data: "the registry's images", Keep: true, Pods: statefulSet, Registry: true,
 		Images: []cluster.Image{{Image: manifest.Image{Name: image}, Early: true}},
 		Ports: []cluster.PortRequest{{
 			Name: cluster.PortName(name), HostPort: r.env.Profile().Registry.HostPort, Field: name, Namespace: builtin.Namespace, Service: name,

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestRestorableHasNothingOfTheHost(t *testing.T) {
+func TestRecoverableHasNothingOfTheHost(t *testing.T) {
 	inFolder(t, "p.yaml", header+`extends: [kcp]
 cluster: {kind: {nodes: [{extraMounts: [{hostPath: host-a, containerPath: /a}]}]}}
 etcd: {keys: {a: {from: host-b}, b: "${ZONE}"}, keyFiles: [host-c]}
@@ -23,7 +23,7 @@ checks:
   asks: {dns: web}
 `)
 	loaded := mustLoad(t, Input{Profiles: []string{"multinode", "p.yaml"}, Set: []string{"workloads.a.manifests=[host-l]"}})
-	kept, err := loaded.Restorable()
+	kept, err := loaded.Recoverable()
 	text, _ := json.Marshal(kept)
 	if err != nil || strings.Contains(string(text), "host-") || strings.Contains(string(text), filepath.Dir(loaded.Files[0])) || strings.Contains(string(text), "SECRET") {
 		t.Errorf("%v: %s", err, text)
@@ -35,15 +35,15 @@ checks:
 		t.Error("the original has changed")
 	}
 
-	if builtIn, err := mustLoad(t, Input{Profiles: []string{"nsq"}}).Restorable(); err != nil || builtIn.Recovered {
+	if builtIn, err := mustLoad(t, Input{Profiles: []string{"nsq"}}).Recoverable(); err != nil || builtIn.Recovered {
 		t.Errorf("a built-in profile is its own source: %v", err)
 	}
 	kept.Profile.Workloads["a"] = Workload{Expose: map[string]Expose{"A=$(id)": {}}}
-	if _, err := kept.Restorable(); err == nil {
+	if _, err := kept.Recoverable(); err == nil {
 		t.Error("a variable that a shell would run was accepted")
 	}
 	kept.Profile.Workloads = map[string]Workload{"a/../../b": {}}
-	if _, err := kept.Restorable(); err == nil {
+	if _, err := kept.Recoverable(); err == nil {
 		t.Error("a name that leads out of the stack's folder was accepted")
 	}
 }

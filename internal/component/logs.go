@@ -1,4 +1,4 @@
-package stack
+package component
 
 import (
 	"context"
@@ -8,33 +8,32 @@ import (
 	"slices"
 	"strings"
 
-	"devstack/internal/component"
 	"devstack/internal/kube"
 	"devstack/internal/kube/describe"
 )
 
-// Logs copies the logs of the named components to out, with those of the pods that operators run for them. No name
+// Logs copies the logs of the named services to out, with those of the pods that operators run for them. No name
 // stands for all.
-func (r *Running) Logs(ctx context.Context, names []string, options describe.LogOptions, out io.Writer) error {
+func (l List) Logs(ctx context.Context, client *kube.Client, names []string, options describe.LogOptions, out io.Writer) error {
 	for _, name := range names {
-		if _, err := r.Components.Service(name); err != nil {
+		if _, err := l.Service(name); err != nil {
 			return err
 		}
 	}
-	chosen := r.Components.Services().Where(func(s component.Spec) bool { return len(names) == 0 || slices.Contains(names, s.Name) })
-	options.Prefix, out = len(names) == 0 || len(chosen) > 1, r.stack.files.Mask.Writer(out)
+	chosen := l.Services().Where(func(s Spec) bool { return len(names) == 0 || slices.Contains(names, s.Name) })
+	options.Prefix = len(names) == 0 || len(chosen) > 1
 	hasOutput := false
 	for _, c := range chosen {
-		if keeper, ok := c.(component.OutputKeeper); ok && !options.Previous {
+		if keeper, ok := c.(OutputKeeper); ok && !options.Previous {
 			hasOutput = true
 			if err := writeOutput(keeper, c.Spec().Name, options, out); err != nil {
 				return err
 			}
 		}
 	}
-	pods, err := r.podsOf(ctx, chosen)
+	pods, err := l.PodsOf(ctx, client, chosen)
 	if err == nil {
-		err = describe.Logs(ctx, r.cluster.Kube(), pods, options, out)
+		err = describe.Logs(ctx, client, pods, options, out)
 	}
 	if err == nil || hasOutput && errors.Is(err, describe.ErrNoLogs) {
 		return nil
@@ -42,7 +41,7 @@ func (r *Running) Logs(ctx context.Context, names []string, options describe.Log
 	return fmt.Errorf("the logs of %s: %w", strings.Join(chosen.Names(), ", "), err)
 }
 
-func writeOutput(keeper component.OutputKeeper, name string, options describe.LogOptions, out io.Writer) error {
+func writeOutput(keeper OutputKeeper, name string, options describe.LogOptions, out io.Writer) error {
 	output, err := keeper.Output()
 	lines, prefix := slices.Collect(strings.Lines(output)), ""
 	if options.Tail != nil {
@@ -59,9 +58,10 @@ func writeOutput(keeper component.OutputKeeper, name string, options describe.Lo
 	return err
 }
 
-func (r *Running) podsOf(ctx context.Context, chosen component.List) (sets []kube.ObjectSet, err error) {
+// PodsOf is Pods for each of some components, with the objects that operators have made for them.
+func (l List) PodsOf(ctx context.Context, client *kube.Client, chosen List) (sets []kube.ObjectSet, err error) {
 	for _, spec := range chosen.Specs() {
-		pods, err := r.cluster.Kube().WithDerived(ctx, r.Components.Pods(spec))
+		pods, err := client.WithDerived(ctx, l.Pods(spec))
 		if err != nil {
 			return nil, err
 		}

@@ -20,9 +20,9 @@ import (
 // Stands where a path was. Nothing opens it.
 const unknownPath = "(unknown)"
 
-// restorableFields has, for each of the format's structs, the fields that may pass through a node. All others are
+// recoverableFields has, for each of the format's structs, the fields that may pass through a node. All others are
 // cleared, so a new field stays on the host until it is listed. None may make the host read a file or run a program.
-var restorableFields = map[reflect.Type]string{
+var recoverableFields = map[reflect.Type]string{
 	reflect.TypeFor[Profile]():            "APIVersion Name Description Cluster Etcd DNS KCP Registry LoadBalancer Workloads Checks",
 	reflect.TypeFor[Cluster]():            "Workers Image Version CNI ServiceSubnet Tuning InMemory Kind",
 	reflect.TypeFor[v1alpha4.Cluster]():   "Nodes Networking FeatureGates RuntimeConfig KubeadmConfigPatches KubeadmConfigPatchesJSON6902",
@@ -49,49 +49,49 @@ var restorableFields = map[reflect.Type]string{
 	reflect.TypeFor[Check]():              "HTTP TCP DNS Create Wait Workload Port Path Status Type Contains Timeout",
 }
 
-// restorableValues are structs that stand for one value, or for plain settings of kind's.
-var restorableValues = []reflect.Type{
+// recoverableValues are structs that stand for one value, or for plain settings of kind's.
+var recoverableValues = []reflect.Type{
 	reflect.TypeFor[netip.Addr](), reflect.TypeFor[Ranges](), reflect.TypeFor[intstr.IntOrString](), reflect.TypeFor[metav1.Duration](),
 	reflect.TypeFor[v1alpha4.Networking](), reflect.TypeFor[v1alpha4.PortMapping](), reflect.TypeFor[v1alpha4.PatchJSON6902](),
 }
 
-// keepRestorable also puts a placeholder for every Path and Location, which only shows that there was one.
-func keepRestorable(v reflect.Value) {
+// keepRecoverable also puts a placeholder for every Path and Location, which only shows that there was one.
+func keepRecoverable(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.String:
 		if (v.Type() == reflect.TypeFor[Path]() || v.Type() == reflect.TypeFor[Location]()) && v.Len() > 0 {
 			v.SetString(unknownPath)
 		}
 	case reflect.Pointer:
-		keepRestorable(v.Elem())
+		keepRecoverable(v.Elem())
 	case reflect.Struct:
-		if slices.Contains(restorableValues, v.Type()) {
+		if slices.Contains(recoverableValues, v.Type()) {
 			return
 		}
 		kept := reflect.New(v.Type()).Elem()
-		for name := range strings.FieldsSeq(restorableFields[v.Type()]) {
-			keepRestorable(v.FieldByName(name))
+		for name := range strings.FieldsSeq(recoverableFields[v.Type()]) {
+			keepRecoverable(v.FieldByName(name))
 			kept.FieldByName(name).Set(v.FieldByName(name))
 		}
 		v.Set(kept)
 	case reflect.Slice:
 		for i := range v.Len() {
-			keepRestorable(v.Index(i))
+			keepRecoverable(v.Index(i))
 		}
 	case reflect.Map:
 		for _, key := range v.MapKeys() {
 			entry := reflect.New(v.Type().Elem()).Elem()
 			entry.Set(v.MapIndex(key))
-			keepRestorable(entry)
+			keepRecoverable(entry)
 			v.SetMapIndex(key, entry)
 		}
 	default:
 	}
 }
 
-// Restorable returns a copy with only the fields that may pass through a node. It is for a profile that goes into a
+// Recoverable returns a copy with only the fields that may pass through a node. It is for a profile that goes into a
 // cluster, and again for one that comes back, where anybody may have changed it.
-func (l Loaded) Restorable() (Loaded, error) {
+func (l Loaded) Recoverable() (Loaded, error) {
 	var p Profile
 	text, err := json.Marshal(l.Profile)
 	if err == nil {
@@ -100,7 +100,7 @@ func (l Loaded) Restorable() (Loaded, error) {
 	if err != nil {
 		return Loaded{}, err
 	}
-	keepRestorable(reflect.ValueOf(&p).Elem())
+	keepRecoverable(reflect.ValueOf(&p).Elem())
 	maps.DeleteFunc(p.Checks, func(_ string, c Check) bool { return c.HTTP+c.TCP+c.DNS == "" && c.Create == "" && c.Workload == "" })
 	for name, w := range p.Workloads {
 		if !isWorkloadName(name) { // it becomes part of a file's name
