@@ -128,7 +128,7 @@ func (a *app) profileValidateCommand() *cobra.Command {
 			return err
 		}
 		a.annotated = true
-		err = a.hostWith(settings).Validate(ctx, request)
+		_, err = a.hostWith(settings).Render(ctx, request)
 		result := validation{Valid: err == nil, Problems: []string{}}
 		problems, found := errors.AsType[problem.List](err)
 		for _, text := range problems {

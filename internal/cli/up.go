@@ -137,7 +137,7 @@ func (a *app) stackForRequest(ctx context.Context, request *stack.UpRequest) (st
 	s, err := a.stackFor(settings, request.Input)
 	if _, unreadable := errors.AsType[problem.List](err); unreadable && len(request.Input.Profiles) > 0 {
 		// What hides the name may not be all that is wrong.
-		if all := a.hostWith(settings).Validate(ctx, *request); all != nil {
+		if _, all := a.hostWith(settings).Render(ctx, *request); all != nil {
 			return s, all
 		}
 	}

@@ -42,9 +42,9 @@ func (p *Plan) AddObjects(workspace string, refs []kube.Ref, changes diff.Change
 	for _, ref := range refs {
 		switch change, changed := changes[ref]; {
 		case changes == nil:
-			p.Add(diff.Create, inventory.Describe(workspace, ref))
+			p.Add(diff.Create, ref.In(workspace))
 		case changed:
-			p.Add(change, inventory.Describe(workspace, ref))
+			p.Add(change, ref.In(workspace))
 		default:
 			p.Unchanged++
 		}

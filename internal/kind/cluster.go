@@ -90,7 +90,7 @@ func (c *kindCluster) InspectImage(ctx context.Context, name string, pull bool) 
 	}
 	state, err := c.p.driver.Inspect(ctx, c.found, name)
 	if err != nil || state.InNodes || !pull {
-		return cluster.ImageState(state), err
+		return state, err
 	}
 	have, err := c.p.engine.Pull(ctx, name)
 	return cluster.ImageState{Fingerprint: have.Fingerprint()}, err

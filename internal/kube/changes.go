@@ -69,17 +69,9 @@ func LogChange(ctx context.Context, change Change) {
 	}
 }
 
-// Describe names one of the client's objects for the user.
-func (c *Client) Describe(ref Ref) string {
-	if c.workspace == "" {
-		return ref.String()
-	}
-	return ref.String() + " in " + c.workspace
-}
-
 // Log is LogChange for one of the client's objects.
 func (c *Client) Log(ctx context.Context, action string, ref Ref, reason string) {
-	LogChange(ctx, Change{action, c.Describe(ref), reason, ref})
+	LogChange(ctx, Change{action, ref.In(c.workspace), reason, ref})
 }
 
 // Announce tells the user what is about to happen, if the context has a ChangeLog.

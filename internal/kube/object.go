@@ -114,6 +114,14 @@ func Refs(objects []Object) []Ref {
 
 func (r Ref) String() string { return r.Kind + " " + path.Join(r.Namespace, r.Name) }
 
+// In is String for an object of a kcp workspace. That is empty for the cluster.
+func (r Ref) In(workspace string) string {
+	if workspace == "" {
+		return r.String()
+	}
+	return r.String() + " in " + workspace
+}
+
 // GroupKind returns the object's kind, whatever its version.
 func (r Ref) GroupKind() schema.GroupKind {
 	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind()

@@ -121,7 +121,7 @@ func (c *Client) makeWay(ctx context.Context, o Object, failure error) error {
 	if replace, err := c.MustReplace(ctx, o, failure); !replace {
 		return err
 	}
-	Announce(ctx, "Replacing %s, because Kubernetes cannot change it in place", c.Describe(RefOf(o)))
+	Announce(ctx, "Replacing %s, because Kubernetes cannot change it in place", RefOf(o).In(c.workspace))
 	if err := c.delete(ctx, RefOf(o), "it cannot be changed in place"); err != nil {
 		return err
 	}

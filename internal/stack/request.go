@@ -86,13 +86,7 @@ func downloads(cache string, refresh bool, report progress.Reporter) *download.C
 	return download.NewCache(filepath.Join(cache, "downloads"), refresh, report)
 }
 
-// Validate reads a profile and all that it names, as up would, and needs no engine.
-func (h Host) Validate(ctx context.Context, request UpRequest) error {
-	_, err := h.read(ctx, request)
-	return err
-}
-
-// Render is Validate that also returns what the workloads declare.
+// Render reads a profile and all that it names, as up would, and needs no engine.
 func (h Host) Render(ctx context.Context, request UpRequest) (render.Set, error) {
 	in, err := h.read(ctx, request)
 	return in.sources, err

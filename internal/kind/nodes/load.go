@@ -14,20 +14,13 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"devstack/internal/await"
+	"devstack/internal/cluster"
 	"devstack/internal/engine"
 	"devstack/internal/progress"
 )
 
-// ImageState is what Inspect finds.
-type ImageState struct {
-	// Fingerprint is empty for an image that has yet to be pulled.
-	Fingerprint string
-	// InNodes means that every node has that version.
-	InNodes bool
-}
-
 // Inspect looks for an image in the engine and in the nodes, which must have booted.
-func (d Driver) Inspect(ctx context.Context, c Cluster, image string) (ImageState, error) {
+func (d Driver) Inspect(ctx context.Context, c Cluster, image string) (cluster.ImageState, error) {
 	var want *engine.ImageContent
 	have, err := d.engine.FindImage(ctx, image)
 	if have != nil {
@@ -37,9 +30,9 @@ func (d Driver) Inspect(ctx context.Context, c Cluster, image string) (ImageStat
 		want, err = d.nodeImage(ctx, c.Nodes[0], image)
 	}
 	if err != nil || want == nil {
-		return ImageState{}, err
+		return cluster.ImageState{}, err
 	}
-	return ImageState{want.Fingerprint(), d.verify(ctx, c.Nodes, image, *want) == nil}, nil
+	return cluster.ImageState{Fingerprint: want.Fingerprint(), InNodes: d.verify(ctx, c.Nodes, image, *want) == nil}, nil
 }
 
 // MayPreload is false only if the node image is known not to contain the other. It looks for the name in containerd's

@@ -30,14 +30,6 @@ type Inventory struct {
 // Extend returns an inventory with the wanted refs at its end.
 func Extend(refs, wanted []kube.Ref) []kube.Ref { return append(kube.Without(refs, wanted), wanted...) }
 
-// Describe names an object for the user.
-func Describe(workspace string, ref kube.Ref) string {
-	if workspace == "" {
-		return ref.String()
-	}
-	return ref.String() + " in " + workspace
-}
-
 // Leaving lists what devstack made and the profile no longer has, in the order of removal: the reverse of applying,
 // with the volumes, Namespaces and CRDs last.
 func (p Inventory) Leaving(ctx context.Context, wanted []kube.Ref) ([]kube.Ref, error) {
@@ -89,7 +81,7 @@ func (p Inventory) Prune(ctx context.Context, wanted []kube.Ref, podsReplaced bo
 		var batch []kube.Ref
 		for _, ref := range leaving[:count] {
 			if reason := p.reasonToKeep(ctx, ref, nil); reason != "" {
-				p.Report.Notef("%s has left the profile, but stays: %s", Describe(p.Workspace, ref), reason)
+				p.Report.Notef("%s has left the profile, but stays: %s", ref.In(p.Workspace), reason)
 				kept = append(kept, ref)
 			} else {
 				batch = append(batch, ref)
@@ -136,7 +128,7 @@ func (p Inventory) removeAll(ctx context.Context, refs []kube.Ref) error {
 	if len(refs) == 0 {
 		return nil
 	}
-	title := "Remove " + Describe(p.Workspace, refs[0])
+	title := "Remove " + refs[0].In(p.Workspace)
 	if len(refs) > 1 {
 		title += fmt.Sprintf(" and %d more", len(refs)-1)
 	}
@@ -170,9 +162,9 @@ func (p Inventory) Plan(ctx context.Context, wanted []kube.Ref, inside map[strin
 			alsoGoing = inside[p.Workspace+":"+ref.Name]
 		}
 		if reason := p.reasonToKeep(ctx, ref, alsoGoing); reason != "" {
-			steps = append(steps, cluster.Step{Action: KeepAction, What: fmt.Sprintf("%s, although it has left the profile: %s", Describe(p.Workspace, ref), reason)})
+			steps = append(steps, cluster.Step{Action: KeepAction, What: fmt.Sprintf("%s, although it has left the profile: %s", ref.In(p.Workspace), reason)})
 		} else {
-			steps = append(steps, cluster.Step{Action: "delete", What: Describe(p.Workspace, ref)})
+			steps = append(steps, cluster.Step{Action: "delete", What: ref.In(p.Workspace)})
 		}
 	}
 	return steps, nil
