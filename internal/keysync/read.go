@@ -45,8 +45,6 @@ type Store struct {
 	Separate bool
 	// Quiet may lengthen the time for which the keys must stay equal after a change.
 	Quiet func(Change) time.Duration
-	// Around is given each set of changes, and a function that writes them.
-	Around func(ctx context.Context, changes []Change, write func() error) error
 }
 
 func (s Store) do(ctx context.Context, operation clientv3.Op) (clientv3.OpResponse, error) {

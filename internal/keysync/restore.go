@@ -42,7 +42,7 @@ func (c Change) size() int {
 }
 
 // Restore returns once the keys equal the saved ones, and have stayed so for a moment.
-func (s Store) Restore(ctx context.Context, saved snapshot.Entries) error {
+func (s Store) Restore(ctx context.Context, saved snapshot.Entries, write WriteFunc) error {
 	began := time.Now()
 	for passes, quietAt := 0, began.Add(quietTime); ; {
 		revision, err := s.revision(ctx)
@@ -50,7 +50,7 @@ func (s Store) Restore(ctx context.Context, saved snapshot.Entries) error {
 			return err
 		}
 		wasQuiet := time.Now().After(quietAt)
-		written, quiet, err := s.pass(ctx, saved)
+		written, quiet, err := s.pass(ctx, saved, write)
 		switch {
 		case err != nil:
 			return err
@@ -70,9 +70,9 @@ func (s Store) Restore(ctx context.Context, saved snapshot.Entries) error {
 }
 
 // Approach writes the difference a few times at most, and does not wait. It is for a store whose writer is about to be restarted.
-func (s Store) Approach(ctx context.Context, saved snapshot.Entries) error {
+func (s Store) Approach(ctx context.Context, saved snapshot.Entries, write WriteFunc) error {
 	for range fewestPasses {
-		if written, _, err := s.pass(ctx, saved); len(written) == 0 || err != nil {
+		if written, _, err := s.pass(ctx, saved, write); len(written) == 0 || err != nil {
 			return err
 		}
 	}
@@ -80,7 +80,7 @@ func (s Store) Approach(ctx context.Context, saved snapshot.Entries) error {
 }
 
 // pass writes the difference once. It returns the first few of its keys, quoted, and how long they must now stay.
-func (s Store) pass(ctx context.Context, saved snapshot.Entries) (written []string, quiet time.Duration, err error) {
+func (s Store) pass(ctx context.Context, saved snapshot.Entries, write WriteFunc) (written []string, quiet time.Duration, err error) {
 	var buffer []Change
 	size, quiet := 0, quietTime
 	for change, err := range s.difference(ctx, saved) {
@@ -97,13 +97,13 @@ func (s Store) pass(ctx context.Context, saved snapshot.Entries) (written []stri
 			buffer, change.Live = append(buffer, Change{Key: change.Key, Live: change.Live}), nil
 		}
 		if buffer, size = append(buffer, change), size+change.size(); size > bufferBytes {
-			if err := s.write(ctx, buffer); err != nil {
+			if err := write(ctx, buffer); err != nil {
 				return nil, 0, err
 			}
 			buffer, size = nil, 0
 		}
 	}
-	return written, quiet, s.write(ctx, buffer)
+	return written, quiet, write(ctx, buffer)
 }
 
 // difference walks the live keys and the saved ones side by side.

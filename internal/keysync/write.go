@@ -18,27 +18,25 @@ const (
 	concurrentWrites = 16
 )
 
-func (s Store) write(ctx context.Context, changes []Change) error {
-	write := func() error {
-		phases := map[int][]Change{}
-		for _, change := range changes {
-			phase := 0
-			if s.Phase != nil {
-				phase = s.Phase(change)
-			}
-			phases[phase] = append(phases[phase], change)
+// WriteFunc is Store.Write, or a function that calls it and does more for each set of changes.
+type WriteFunc func(context.Context, []Change) error
+
+// Write makes the changes, phase by phase.
+func (s Store) Write(ctx context.Context, changes []Change) error {
+	phases := map[int][]Change{}
+	for _, change := range changes {
+		phase := 0
+		if s.Phase != nil {
+			phase = s.Phase(change)
 		}
-		for _, phase := range slices.Sorted(maps.Keys(phases)) {
-			if err := await.Limited(ctx, concurrentWrites, s.transactions(phases[phase]), s.commit); err != nil {
-				return await.First(err)
-			}
+		phases[phase] = append(phases[phase], change)
+	}
+	for _, phase := range slices.Sorted(maps.Keys(phases)) {
+		if err := await.Limited(ctx, concurrentWrites, s.transactions(phases[phase]), s.commit); err != nil {
+			return await.First(err)
 		}
-		return nil
 	}
-	if s.Around == nil {
-		return write()
-	}
-	return s.Around(ctx, changes, write)
+	return nil
 }
 
 func (s Store) transactions(changes []Change) (all [][]Change) {

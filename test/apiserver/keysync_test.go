@@ -78,10 +78,10 @@ func TestRestoreEndsEqualToTheSnapshot(t *testing.T) {
 		scramble()
 		other, savedOther := keysOf(t, store), saveKeys(t, store)
 		store.Separate = separate
-		if check(t, store.Restore(limited(t), saved)); !maps.Equal(keysOf(t, store), want) {
+		if check(t, store.Restore(limited(t), saved, store.Write)); !maps.Equal(keysOf(t, store), want) {
 			t.Fatal("the keys differ from the first snapshot")
 		}
-		if check(t, store.Restore(limited(t), savedOther)); !maps.Equal(keysOf(t, store), other) {
+		if check(t, store.Restore(limited(t), savedOther, store.Write)); !maps.Equal(keysOf(t, store), other) {
 			t.Fatal("the keys differ from the second snapshot")
 		}
 	}
@@ -112,7 +112,7 @@ func TestRestoreWritesOnlyTheDifferenceInOrder(t *testing.T) {
 	ctx := limited(t)
 	changes := etcd.Watch(ctx, store.Prefix, clientv3.WithPrefix(), clientv3.WithCreatedNotify())
 	<-changes
-	check(t, store.Restore(ctx, saved))
+	check(t, store.Restore(ctx, saved, store.Write))
 	putKey(t, store, "end", "")
 	var got []string
 	for batch := range changes {
@@ -133,11 +133,11 @@ func TestRestoreNamesAKeyThatNeverSettles(t *testing.T) {
 	store, _ := keyStore(t)
 	saved := saveKeys(t, store)
 	putKey(t, store, "busy", "1")
-	store.Around = func(_ context.Context, _ []keysync.Change, write func() error) error {
+	writeAndDisturb := func(ctx context.Context, changes []keysync.Change) error {
 		defer putKey(t, store, "busy", "1")
-		return write()
+		return store.Write(ctx, changes)
 	}
-	if err := store.Restore(limited(t), saved); err == nil || !strings.Contains(err.Error(), `keeps changing "`+store.Prefix+`busy"`) {
+	if err := store.Restore(limited(t), saved, writeAndDisturb); err == nil || !strings.Contains(err.Error(), `keeps changing "`+store.Prefix+`busy"`) {
 		t.Errorf("the error is %v", err)
 	}
 }

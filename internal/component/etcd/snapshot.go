@@ -49,6 +49,7 @@ func (e *Etcd) Restore(ctx context.Context, from *snapshot.Snapshot) error {
 		if err := c.revokeAll(ctx); err != nil {
 			return err
 		}
-		return c.keyStore().Restore(ctx, from.Entries(profile.EtcdName))
+		keys := c.keyStore()
+		return keys.Restore(ctx, from.Entries(profile.EtcdName), keys.Write)
 	})
 }

@@ -55,22 +55,19 @@ type restore struct {
 	removed int
 }
 
-func (r *restore) run(ctx context.Context, plain keysync.Store) error {
-	keys := plain
-	keys.Around = func(ctx context.Context, changes []keysync.Change, write func() error) error {
-		return r.write(ctx, plain, changes, write)
-	}
+func (r *restore) run(ctx context.Context, keys keysync.Store) error {
+	write := func(ctx context.Context, changes []keysync.Change) error { return r.write(ctx, keys, changes) }
 	for restarts := 0; ; restarts++ {
 		// It may turn out to be due at any pass.
 		if r.restartFor == "" {
-			if err := r.withoutRestart(ctx, keys); r.restartFor == "" {
+			if err := r.withoutRestart(ctx, keys, write); r.restartFor == "" {
 				return err
 			}
 		}
 		if restarts == mostRestarts {
 			return fmt.Errorf("kcp has been restarted %d times, and again %s; stop the program that writes there", restarts, r.restartFor)
 		}
-		if err := keys.Approach(ctx, r.entries); err != nil {
+		if err := keys.Approach(ctx, r.entries, write); err != nil {
 			return err
 		}
 		r.kcp.env.Report.Notef("Restarting kcp on the restored data, because %s", r.restartFor)
@@ -84,8 +81,8 @@ func (r *restore) run(ctx context.Context, plain keysync.Store) error {
 	}
 }
 
-func (r *restore) withoutRestart(ctx context.Context, keys keysync.Store) error {
-	if err := keys.Restore(ctx, r.entries); err != nil || r.restartFor != "" {
+func (r *restore) withoutRestart(ctx context.Context, keys keysync.Store, write keysync.WriteFunc) error {
+	if err := keys.Restore(ctx, r.entries, write); err != nil || r.restartFor != "" {
 		return err
 	}
 	grown, err := r.kcp.grownTooMuch(ctx, r.removed)
@@ -95,7 +92,7 @@ func (r *restore) withoutRestart(ctx context.Context, keys keysync.Store) error 
 	return err
 }
 
-func (r *restore) write(ctx context.Context, keys keysync.Store, changes []keysync.Change, write func() error) error {
+func (r *restore) write(ctx context.Context, keys keysync.Store, changes []keysync.Change) error {
 	if r.restartFor == "" && slices.ContainsFunc(changes, suspended) {
 		r.restartFor = "a workspace was inactive or migrating, after which kcp refuses requests that it should serve"
 	}
@@ -105,7 +102,7 @@ func (r *restore) write(ctx context.Context, keys keysync.Store, changes []keysy
 			return err
 		}
 	}
-	if err := write(); err != nil {
+	if err := keys.Write(ctx, changes); err != nil {
 		return err
 	}
 	for _, change := range changes {
