@@ -223,10 +223,10 @@ spec: {containers: [{name: app, image: %s, imagePullPolicy: Never, args: [serve]
 func (p *project) testRestartsArePlanned(t *testing.T) {
 	p.deletePodByHand(t, etcdPods)
 	planned := slices.DeleteFunc(p.plan(t), func(step string) bool { return !strings.HasPrefix(step, "restart ") })
-	if slices.Sort(planned); !slices.Equal(planned, []string{"restart workload agent", "restart workload web"}) {
+	if !slices.Equal(planned, []string{"restart workload web"}) {
 		t.Errorf("the plan has %q", planned)
 	}
-	if got := p.restarted(t, "up"); !slices.Equal(got, words("agent web")) {
+	if got := p.restarted(t, "up"); !slices.Equal(got, words("agent web")) { // both are of that workload
 		t.Errorf("up restarted %v", got)
 	}
 	p.wantPlan(t, nil)
