@@ -82,6 +82,17 @@ func (s Store) scan(ctx context.Context, revision int64) iter.Seq2[*Key, error] 
 	}
 }
 
+// Find returns the first key with the prefix that matches, or nil.
+func (s Store) Find(ctx context.Context, prefix string, matches func(*Key) bool) (*Key, error) {
+	s.Prefix = prefix
+	for key, err := range s.scan(ctx, 0) {
+		if err != nil || matches(key) {
+			return key, err
+		}
+	}
+	return nil, nil
+}
+
 // unchanged waits, and reports whether the store is still at the revision.
 func (s Store) unchanged(ctx context.Context, revision int64, pause time.Duration) (bool, error) {
 	select {

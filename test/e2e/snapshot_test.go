@@ -93,6 +93,13 @@ func TestSnapshots(t *testing.T) {
 	step.do("initial is the state after seeding", f.testInitial)
 	step.do("bad snapshots are refused before anything changes", f.testRefusedSnapshots)
 	step.do("the next command finishes a killed restore", f.testKilledRestore)
+	step.doIfSlow("a save warns of a deletion that does not end", func(t *testing.T) {
+		f.shop.must(t, "POST", "/api/v1/namespaces", "{metadata: {name: held, finalizers: [example.com/never]}}")
+		f.shop.must(t, "DELETE", "/api/v1/namespaces/held", "")
+		f.exits(t, 0, words("snapshot save held"), "has not finished deleting the namespace", "/held")
+		f.ok(t, words("snapshot rm held")...)
+		f.restoreFixture(t)
+	})
 	step.doIfSlow("an inactive workspace restarts kcp", f.testInactiveWorkspace)
 	step.doIfSlow("200 random rounds end equal to the snapshot", f.testRandomRounds)
 	step.doIfSlow("a snapshot outlives a reset", f.testRestoreAfterReset)
@@ -209,8 +216,13 @@ func (f *fixtureStack) testRestore(t *testing.T) {
 	})
 	f.ok(t, words("dns add web.devstack.test A 192.0.2.1")...)
 	etcdPut(t, f.etcd, "/binary", "\x00\xff")
+	f.root.makeWorkspace(t, "leaving", "universal")
+	f.root.must(t, "DELETE", workspacesPath+"/leaving", "")
 	wantPhrases(t, f.ok(t, words("snapshot save fixture")...), "Saved fixture (keys: etcd ")
 	f.saved = f.state(t)
+	if i := slices.IndexFunc(f.saved, func(object string) bool { return strings.Contains(object, " deletionTimestamp:") }); i >= 0 {
+		t.Fatalf("the save did not wait for the deletion of %.2000s", f.saved[i])
+	}
 	if info, err := os.Stat(f.snapshotFile("fixture")); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the snapshot's file: %v, %v", info, err)
 	}

@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"devstack/internal/await"
 	"devstack/internal/builtin"
 	"devstack/internal/keysync"
 	"devstack/internal/problem"
@@ -60,6 +64,9 @@ func (k *KCP) Unused(ctx context.Context) bool {
 	return err == nil && pod.UID != k.podBefore
 }
 
+// How long a save waits for deletions.
+const deletionWait = 30 * time.Second
+
 // Save waits a little for kcp's controllers to finish their work.
 func (k *KCP) Save(ctx context.Context, w *snapshot.Writer, store snapshot.Store) error {
 	if k.config.RunBy != nil {
@@ -74,6 +81,9 @@ func (k *KCP) Save(ctx context.Context, w *snapshot.Writer, store snapshot.Store
 	}
 	store.Instance = string(current.Of)
 	return k.withEtcd(ctx, func(keys keysync.Store) error {
+		if err := k.awaitDeletions(ctx, keys); err != nil {
+			return err
+		}
 		entries, quiet, err := keys.Save(ctx)
 		if err != nil {
 			return err
@@ -83,4 +93,29 @@ func (k *KCP) Save(ctx context.Context, w *snapshot.Writer, store snapshot.Store
 		}
 		return w.Add(profile.KCPName, store, entries)
 	})
+}
+
+// awaitDeletions keeps a namespace or a workspace that is being deleted out of a snapshot. kcp deletes in steps that are
+// seconds apart, and would take them again after each restore. One that a finalizer holds may be part of a fixture.
+func (k *KCP) awaitDeletions(ctx context.Context, keys keysync.Store) error {
+	limited, cancel := await.Within(ctx, deletionWait)
+	defer cancel()
+	var deleting string
+	err := await.Poll(limited, func() error {
+		for _, holder := range []struct{ kind, prefix string }{{"workspace", workspaceKeys}, {"workspace", clusterKeys}, {"namespace", namespaceKeys}} {
+			key, err := keys.Find(limited, holder.prefix, func(key *keysync.Key) bool { return metadata(key.Value).DeletionTimestamp != nil })
+			if err != nil {
+				return await.Permanent(err)
+			} else if key != nil {
+				deleting = "the " + holder.kind + " " + strings.TrimPrefix(string(key.Key), holder.prefix)
+				return errors.New("kcp is deleting " + deleting)
+			}
+		}
+		return nil
+	})
+	if err != nil && deleting != "" && limited.Err() != nil && ctx.Err() == nil {
+		k.env.Report.Warnf("kcp has not finished deleting %s, and will go on with that after each restore of this snapshot", deleting)
+		return nil
+	}
+	return err
 }
