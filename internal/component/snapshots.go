@@ -80,7 +80,8 @@ func (l List) checkFit(manifest snapshot.Manifest, store string) error {
 // Save writes the data of the stores into a snapshot.
 func (l List) Save(ctx context.Context, folder snapshot.Folder, name string, stores List) error {
 	return folder.Save(name, func(w *snapshot.Writer) error {
-		for _, c := range stores {
+		// kcp first, since its save waits for deletions, during which a controller may still change etcd.
+		for _, c := range slices.Backward(stores) {
 			fingerprints, err := l.fingerprints(c.Spec().Name)
 			if err == nil {
 				err = c.(Snapshotter).Save(ctx, w, snapshot.Store{Fingerprints: fingerprints})

@@ -95,9 +95,11 @@ func (h Host) Render(ctx context.Context, request UpRequest) (render.Set, error)
 // read is for a profile by itself, with no stack.
 func (h Host) read(ctx context.Context, request UpRequest) (rendered, error) {
 	given, problems := request.load(request.Input)
-	return renderProfile(ctx, given, render.Options{
-		Kubernetes: request.kubernetesVersion(given, nil), ImageTag: build.LatestTag, Downloads: downloads(h.cache, request.Refresh, h.report), Report: h.report,
-	}, problems, h.mask)
+	options := render.Options{ImageTag: build.LatestTag, Downloads: downloads(h.cache, request.Refresh, h.report), Report: h.report}
+	if request.Context == "" {
+		options.Kubernetes = request.kubernetesVersion(given, nil)
+	}
+	return renderProfile(ctx, given, options, problems, h.mask)
 }
 
 func (r UpRequest) load(input profile.Input) (profile.Loaded, problem.List) {

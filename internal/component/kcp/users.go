@@ -104,19 +104,29 @@ func (u users) Resources(context.Context) (r component.Resources, err error) {
 func (u users) Prepare(ctx context.Context, operation component.Operation) error {
 	k := u.kcp
 	secrets, err := k.userSecrets()
-	if err != nil || operation != component.Up {
+	if err != nil || operation != component.Up && operation != component.DryRun {
 		return err
 	}
 	for _, secret := range secrets {
-		if live, err := k.kube.Get(ctx, kube.RefOf(secret)); err != nil {
+		live, err := k.kube.Get(ctx, kube.RefOf(secret))
+		switch foreign := live != nil && !kube.Owned(live); {
+		case err != nil:
 			return err
-		} else if live != nil && !kube.Owned(live) {
+		case foreign && operation == component.DryRun:
+			return nil // the plan refuses it
+		case foreign:
 			return fmt.Errorf("%s already exists and devstack did not make it; delete it, or give the user another secret", kube.RefOf(secret))
 		}
 	}
 	changes, err := diff.PreviewAll(ctx, k.kube, kube.FieldManager, secrets)
 	if err != nil || !slices.Contains(slices.Collect(maps.Values(changes)), diff.Update) {
 		return err
+	}
+	if operation == component.DryRun {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.state.Credentials++ // not saved
+		return nil
 	}
 	return k.update(func(state *savedState) { state.Credentials++ })
 }
