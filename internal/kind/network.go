@@ -3,6 +3,7 @@ package kind
 import (
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,7 +75,7 @@ func (c *kindCluster) RejectUnroutable(ctx context.Context) error {
 	return c.p.driver.RejectUnroutable(ctx, node.Name, targets)
 }
 
-// CheckPodNetwork uses CoreDNS's pods, which every other pod must reach. If none is Ready, DNS's check says so.
+// CheckPodNetwork uses CoreDNS's pods and Service, which every other pod must reach. If they are missing, DNS's check says so.
 func (c *kindCluster) CheckPodNetwork(ctx context.Context) error {
 	pods, err := c.client.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(builtin.CoreDNSPods())})
 	if err != nil {
@@ -86,7 +87,16 @@ func (c *kindCluster) CheckPodNetwork(ctx context.Context) error {
 			servers = append(servers, podnetwork.Server{Pod: pod, Port: 53})
 		}
 	}
-	return podnetwork.Network{Driver: c.p.driver, Kube: c.client, Nodes: c.found.Running()}.Check(ctx, servers)
+	var address netip.Addr
+	if len(servers) > 0 && c.rec.Cluster.Workers > 0 {
+		service, err := c.client.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, "kube-dns", metav1.GetOptions{})
+		if err == nil {
+			address, _ = netip.ParseAddr(service.Spec.ClusterIP) // a headless one has no address to try
+		} else if kube.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return podnetwork.Network{Driver: c.p.driver, Kube: c.client, Nodes: c.found.Running()}.Check(ctx, servers, netip.AddrPortFrom(address, 53))
 }
 
 func (c *kindCluster) Ports() map[string][]cluster.Port {

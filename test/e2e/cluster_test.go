@@ -147,6 +147,9 @@ func TestChosenAddressesOnTwoNodes(t *testing.T) {
 		s.delete(t, "nodes "+worker)
 		s.wantState(t, "degraded")
 		s.ok(t, "up")
+		node, err := s.kube(t).CoreV1().Nodes().Get(t.Context(), worker, metav1.GetOptions{})
+		check(t, err)
+		wantPhrases(t, docker(t, "exec", worker, "cat", "/etc/cni/net.d/10-kindnet.conflist"), node.Spec.PodCIDR) // it has a new one
 		s.wantState(t, "ready")
 	})
 

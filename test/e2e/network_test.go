@@ -41,6 +41,12 @@ func (s *stack) testRoutesBetweenNodes(t *testing.T) {
 	docker(t, append(words("exec", farFromDNS, "iptables", "-I"), rule...)...)
 	s.exits(t, 1, words("check"), "check cluster failed: node "+farFromDNS+" cannot reach pod coredns")
 	docker(t, append(words("exec", farFromDNS, "iptables", "-D"), rule...)...)
+
+	// Or it may reach pods and no Service, as before its kube-proxy has started.
+	rule = words("OUTPUT -t raw -d 10.100.0.10 -j DROP")
+	docker(t, append(words("exec", worker, "iptables", "-I"), rule...)...)
+	s.exits(t, 1, words("check"), "check cluster failed: node "+worker+" cannot reach the Service at 10.100.0.10:53")
+	docker(t, append(words("exec", worker, "iptables", "-D"), rule...)...)
 }
 
 func (s *stack) testHostWithoutUDP(t *testing.T) {

@@ -20,8 +20,9 @@ type Server struct {
 }
 
 // Check wants kindnetd running, since a Ready node does not prove that once SetUp has been at work. With several nodes,
-// each must have its routes to all others, and must reach the servers that run on another.
-func (n Network) Check(ctx context.Context, servers []Server) error {
+// each must have its routes to all others, and must reach the servers that run on another. Each must
+// also reach the servers' Service, if that is valid, since every node has a kube-proxy of its own.
+func (n Network) Check(ctx context.Context, servers []Server, service netip.AddrPort) error {
 	daemons, err := n.kindnet(ctx)
 	if err != nil {
 		return err
@@ -48,6 +49,10 @@ func (n Network) Check(ctx context.Context, servers []Server) error {
 				script = append(script, fmt.Sprintf(`timeout %s bash -c '</dev/tcp/%s/%d' 2>/dev/null || echo "cannot reach pod %s on node %s"`,
 					nodes.ConnectSeconds(ctx), address, server.Port, server.Pod.Name, server.Pod.Spec.NodeName))
 			}
+		}
+		if service.IsValid() {
+			script = append(script, fmt.Sprintf(`timeout %s bash -c '</dev/tcp/%s/%d' 2>/dev/null || echo "cannot reach the Service at %s"`,
+				nodes.ConnectSeconds(ctx), service.Addr(), service.Port(), service))
 		}
 		faults, err := n.Driver.Run(ctx, node, strings.Join(script, "\n"))
 		if faults != "" {

@@ -21,8 +21,9 @@ import (
 )
 
 // The shell fills in the MTU. containerd reloads after a rename within the folder, and not when a file is moved into it.
+// A Node that was deleted comes back with another range, which its file then lacks.
 const configureScript = `file=/etc/cni/net.d/10-kindnet.conflist
-if [[ ! -e $file ]]; then
+if ! grep -qsF %s $file; then
   mkdir -p /etc/cni/net.d
   cat >$file.devstack <<EOF
 {"cniVersion": "0.3.1", "name": "kindnet", "plugins": [
@@ -85,7 +86,7 @@ func configure(podRanges []netip.Prefix) string {
 		}
 		ranges, routes = append(ranges, fmt.Sprintf(`[{"subnet": "%s"}]`, pods)), append(routes, fmt.Sprintf(`{"dst": "%s"}`, everything))
 	}
-	return fmt.Sprintf(configureScript, strings.Join(ranges, ", "), strings.Join(routes, ", "))
+	return fmt.Sprintf(configureScript, podRanges[0], strings.Join(ranges, ", "), strings.Join(routes, ", "))
 }
 
 // kindnet returns nil if the cluster has another network, or has kind's switched off.
