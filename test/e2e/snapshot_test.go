@@ -147,6 +147,13 @@ func (f *fixtureStack) state(t *testing.T) (all []string) {
 	return slices.Sorted(slices.Values(all))
 }
 
+func noneTerminating(state []string) error {
+	if i := slices.IndexFunc(state, func(object string) bool { return strings.Contains(object, " deletionTimestamp:") }); i >= 0 {
+		return fmt.Errorf("this is still being deleted: %.2000s", state[i])
+	}
+	return nil
+}
+
 func (f *fixtureStack) wantSame(t *testing.T, want []string) {
 	t.Helper()
 	got := f.state(t)
@@ -220,9 +227,7 @@ func (f *fixtureStack) testRestore(t *testing.T) {
 	f.root.must(t, "DELETE", workspacesPath+"/leaving", "")
 	wantPhrases(t, f.ok(t, words("snapshot save fixture")...), "Saved fixture (keys: etcd ")
 	f.saved = f.state(t)
-	if i := slices.IndexFunc(f.saved, func(object string) bool { return strings.Contains(object, " deletionTimestamp:") }); i >= 0 {
-		t.Fatalf("the save did not wait for the deletion of %.2000s", f.saved[i])
-	}
+	check(t, noneTerminating(f.saved))
 	if info, err := os.Stat(f.snapshotFile("fixture")); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the snapshot's file: %v, %v", info, err)
 	}
@@ -298,7 +303,13 @@ func (f *fixtureStack) testInitial(t *testing.T) {
 }
 
 func (f *fixtureStack) testRefusedSnapshots(t *testing.T) {
-	before, whole := f.state(t), []byte(readFile(t, f.snapshotFile("fixture")))
+	// kcp removes a workspace's logical cluster a moment after the workspace, here the last check's.
+	var before []string
+	eventually(t, "kcp's deletions to end", func() error {
+		before = f.state(t)
+		return noneTerminating(before)
+	})
+	whole := []byte(readFile(t, f.snapshotFile("fixture")))
 	changed := slices.Clone(whole)
 	changed[len(changed)/2]++
 	for name, content := range map[string][]byte{"short": whole[:len(whole)-100], "changed": changed} {
