@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -86,6 +87,18 @@ func plainKind(t *testing.T, p *stack, workers int, images ...string) *stack {
 		}
 		if len(pods) < 9+2*workers {
 			return fmt.Errorf("there are only %d", len(pods))
+		}
+		// Ready pods do not show that their node is Ready and has lost its taint.
+		nodes, err := owner.kube(t).CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
+		check(t, err)
+		for _, node := range nodes.Items {
+			ready := func(c corev1.NodeCondition) bool {
+				return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+			}
+			tainted := func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeNotReady }
+			if !slices.ContainsFunc(node.Status.Conditions, ready) || slices.ContainsFunc(node.Spec.Taints, tainted) {
+				return fmt.Errorf("node %s is not ready", node.Name)
+			}
 		}
 		return nil
 	})
