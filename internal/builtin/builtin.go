@@ -43,6 +43,9 @@ const (
 // RequestTimeout is for one exchange with a server on this machine.
 const RequestTimeout = 5 * time.Second
 
+// CoreDNSService is kubeadm's Service in kube-system, at the address that every pod has for its resolver.
+const CoreDNSService = "kube-dns"
+
 // CoreDNSPods returns the labels of the cluster's DNS pods.
 func CoreDNSPods() map[string]string { return map[string]string{"k8s-app": "kube-dns"} }
 

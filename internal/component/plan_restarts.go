@@ -31,7 +31,12 @@ func (r Runner) PlanRestarts(ctx context.Context, plan *Plan) error {
 	var tasks []await.Task
 	for i, c := range r.Components {
 		spec := specs[i]
-		needs := r.Components.Where(func(other Spec) bool { return slices.Contains(spec.Needs, taskName(other)) }).Names()
+		var needs []string
+		for _, other := range specs {
+			if slices.Contains(spec.Needs, taskName(other)) {
+				needs = append(needs, other.Name)
+			}
+		}
 		tasks = append(tasks, await.Task{Name: taskName(spec), Needs: needs, Run: func(ctx context.Context) error {
 			spec.Needs = slices.DeleteFunc(slices.Clone(needs), func(need string) bool { _, is := unknown.Load(need); return is })
 			outdated, resetPending, err := generations.compare(spec)
@@ -39,7 +44,7 @@ func (r Runner) PlanRestarts(ctx context.Context, plan *Plan) error {
 				return err
 			}
 			again[i] = reason(spec, Options{Operation: Up}, outdated, resetPending) != None
-			if again[i] || plan.replaces(c) {
+			if _, isStore := c.(Store); again[i] || isStore && plan.losesData(spec) {
 				generations.expectNew(spec.Name)
 			} else if plan.Unknown[spec.Name] {
 				unknown.Store(spec.Name, true)
@@ -67,9 +72,12 @@ func (r Runner) PlanRestarts(ctx context.Context, plan *Plan) error {
 	return nil
 }
 
-// replaces reports whether the component is a store that the plan's own changes leave without its data.
-func (p *Plan) replaces(c Component) bool {
-	_, isStore := c.(Store)
-	changes := func(ref kube.Ref) bool { return p.Changes[ref] != diff.Unchanged }
-	return isStore && (p.Empty[c.Spec().Name] || slices.ContainsFunc(c.Spec().Pods.Objects, changes))
+// losesData reports whether the plan's own changes leave a store empty.
+func (p *Plan) losesData(store Spec) bool {
+	return p.Empty[store.Name] || p.ChangesAny(store.Pods.Objects)
+}
+
+// ChangesAny reports whether the plan so far does anything to one of the objects.
+func (p *Plan) ChangesAny(objects []kube.Ref) bool {
+	return slices.ContainsFunc(objects, func(ref kube.Ref) bool { return p.Changes[ref] != diff.Unchanged })
 }

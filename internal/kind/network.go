@@ -89,7 +89,7 @@ func (c *kindCluster) CheckPodNetwork(ctx context.Context) error {
 	}
 	var address netip.Addr
 	if len(servers) > 0 && c.rec.Cluster.Workers > 0 {
-		service, err := c.client.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, "kube-dns", metav1.GetOptions{})
+		service, err := c.client.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, builtin.CoreDNSService, metav1.GetOptions{})
 		if err == nil {
 			address, _ = netip.ParseAddr(service.Spec.ClusterIP) // a headless one has no address to try
 		} else if kube.IgnoreNotFound(err) != nil {

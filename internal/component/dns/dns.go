@@ -74,7 +74,7 @@ func (d *DNS) Components() component.List { return component.List{earlyStart{d},
 func (d *DNS) Spec() component.Spec {
 	spec := component.Spec{
 		Name: profile.DNSName, BuiltIn: true, Data: "DNS records", Pods: d.pods(), SharedPods: true,
-		Ports: []cluster.PortRequest{{Name: cluster.PortName(profile.DNSName), Namespace: metav1.NamespaceSystem, Service: podsService, TargetPort: podPort}},
+		Ports: []cluster.PortRequest{{Name: cluster.PortName(profile.DNSName), Namespace: metav1.NamespaceSystem, Service: builtin.CoreDNSService, TargetPort: podPort}},
 		HostVariables: map[string]string{
 			profile.DNSServerVariable: d.port.Address(), profile.DNSHostVariable: d.port.Loopback(), profile.DNSPortVariable: strconv.Itoa(d.port.Host),
 		},

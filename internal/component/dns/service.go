@@ -13,12 +13,10 @@ import (
 	"devstack/internal/kube"
 )
 
-// kubeadm's Service, at the address that every pod has for its resolver. The checks reach CoreDNS by other ways.
-const podsService = "kube-dns"
-
+// checkPodsService is needed because the checks reach CoreDNS by other ways.
 func (d *DNS) checkPodsService(ctx context.Context) error {
-	if _, err := d.kube.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, podsService, metav1.GetOptions{}); err != nil {
-		return fmt.Errorf("pods cannot reach CoreDNS without the Service kube-system/%s: %w", podsService, err)
+	if _, err := d.kube.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, builtin.CoreDNSService, metav1.GetOptions{}); err != nil {
+		return fmt.Errorf("pods cannot reach CoreDNS without the Service kube-system/%s: %w", builtin.CoreDNSService, err)
 	}
 	return nil
 }
@@ -31,11 +29,11 @@ func (d *DNS) repairPodsService(ctx context.Context) error {
 	port := func(name string, protocol corev1.Protocol, number int32) *coreac.ServicePortApplyConfiguration {
 		return coreac.ServicePort().WithName(name).WithProtocol(protocol).WithPort(number)
 	}
-	service := coreac.Service(podsService, metav1.NamespaceSystem).WithLabels(builtin.CoreDNSPods()).
+	service := coreac.Service(builtin.CoreDNSService, metav1.NamespaceSystem).WithLabels(builtin.CoreDNSPods()).
 		WithSpec(coreac.ServiceSpec().WithClusterIP(d.clusterIP.String()).WithSelector(builtin.CoreDNSPods()).
 			WithPorts(port("dns", corev1.ProtocolUDP, podPort), port("dns-tcp", corev1.ProtocolTCP, podPort), port("metrics", corev1.ProtocolTCP, 9153)))
 	if _, err := d.kube.CoreV1().Services(metav1.NamespaceSystem).Apply(ctx, service, metav1.ApplyOptions{FieldManager: kube.FieldManager}); err != nil {
-		return fmt.Errorf("making the Service kube-system/%s again: %w", podsService, err)
+		return fmt.Errorf("making the Service kube-system/%s again: %w", builtin.CoreDNSService, err)
 	}
 	return nil
 }

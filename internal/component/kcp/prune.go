@@ -101,8 +101,7 @@ func (k *KCP) Plan(ctx context.Context, plan *component.Plan) error {
 	if !before.Enabled && !plan.NewCluster {
 		plan.Add(diff.Create, "component "+profile.KCPName)
 	}
-	replaced := slices.ContainsFunc(k.pods().Objects, func(ref kube.Ref) bool { return plan.Changes[ref] != diff.Unchanged })
-	if !before.Enabled || before.OwnPod() != k.config.OwnPod() || replaced {
+	if !before.Enabled || before.OwnPod() != k.config.OwnPod() || plan.ChangesAny(k.pods().Objects) {
 		plan.Empty[profile.KCPName] = true
 		return nil
 	}

@@ -44,15 +44,16 @@ func (n Network) Check(ctx context.Context, servers []Server, service netip.Addr
 		for _, r := range all.from(node) {
 			script = append(script, fmt.Sprintf(`[[ $(ip route get %s 2>&1) == *" via %s "* ]] || echo "has no route to the pods of node %s"`, r.pods.Addr().Next(), r.via, r.node))
 		}
+		connect := func(to netip.Addr, port int, what string) {
+			script = append(script, fmt.Sprintf(`timeout %s bash -c '</dev/tcp/%s/%d' 2>/dev/null || echo "cannot reach %s"`, nodes.ConnectSeconds(ctx), to, port, what))
+		}
 		for _, server := range servers {
 			if address, err := netip.ParseAddr(server.Pod.Status.PodIP); err == nil && server.Pod.Spec.NodeName != node.Name {
-				script = append(script, fmt.Sprintf(`timeout %s bash -c '</dev/tcp/%s/%d' 2>/dev/null || echo "cannot reach pod %s on node %s"`,
-					nodes.ConnectSeconds(ctx), address, server.Port, server.Pod.Name, server.Pod.Spec.NodeName))
+				connect(address, server.Port, "pod "+server.Pod.Name+" on node "+server.Pod.Spec.NodeName)
 			}
 		}
 		if service.IsValid() {
-			script = append(script, fmt.Sprintf(`timeout %s bash -c '</dev/tcp/%s/%d' 2>/dev/null || echo "cannot reach the Service at %s"`,
-				nodes.ConnectSeconds(ctx), service.Addr(), service.Port(), service))
+			connect(service.Addr(), int(service.Port()), "the Service at "+service.String())
 		}
 		faults, err := n.Driver.Run(ctx, node, strings.Join(script, "\n"))
 		if faults != "" {
