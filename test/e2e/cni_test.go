@@ -72,10 +72,7 @@ func TestFlannel(t *testing.T) {
 	s.ok(t, "up")
 	resolvesEverywhere()
 
-	for _, node := range s.containers(t) {
-		docker(t, "exec", node, "iptables", "-I", "OUTPUT", "-d", "10.244.0.0/16", "-p", "tcp", "--dport", "53", "-j", "REJECT")
-	}
-	s.exits(t, 1, words("check"), "check cluster failed", "cannot reach") // CoreDNS's own node misses only the Service
+	s.wantCheckToFindACutOffNode(t, worker)
 	s.exits(t, 2, words("up --set cluster.cni=null --set cluster.kind.networking=null"), "cluster.cni is network", "--recreate")
 
 	t.Run("without kube-proxy, with kcp in another domain and the API server on every address", func(t *testing.T) {

@@ -33,6 +33,18 @@ func (s *stack) testRoutesBetweenNodes(t *testing.T) {
 	s.wantAddressesInPod(t, worker, map[string]string{"theirs.devstack.test": "192.0.2.7"})
 
 	// With its routes in place, a node may still be cut off.
+	s.wantCheckToFindACutOffNode(t, worker)
+
+	// Or it may reach pods and no Service, as before its kube-proxy has started.
+	rule := words("OUTPUT -t raw -d 10.100.0.10 -j DROP")
+	docker(t, append(words("exec", worker, "iptables", "-I"), rule...)...)
+	s.exits(t, 1, words("check"), "check cluster failed: node "+worker+" cannot reach the Service at 10.100.0.10:53")
+	docker(t, append(words("exec", worker, "iptables", "-D"), rule...)...)
+}
+
+// wantCheckToFindACutOffNode is for a stack of two nodes, and cuts the one without CoreDNS off from the other's pods.
+func (s *stack) wantCheckToFindACutOffNode(t *testing.T, worker string) {
+	t.Helper()
 	farFromDNS := worker
 	if s.pods(t, coreDNSPods)[0].Spec.NodeName == worker {
 		farFromDNS = s.controlPlane()
@@ -41,12 +53,6 @@ func (s *stack) testRoutesBetweenNodes(t *testing.T) {
 	docker(t, append(words("exec", farFromDNS, "iptables", "-I"), rule...)...)
 	s.exits(t, 1, words("check"), "check cluster failed: node "+farFromDNS+" cannot reach pod coredns")
 	docker(t, append(words("exec", farFromDNS, "iptables", "-D"), rule...)...)
-
-	// Or it may reach pods and no Service, as before its kube-proxy has started.
-	rule = words("OUTPUT -t raw -d 10.100.0.10 -j DROP")
-	docker(t, append(words("exec", worker, "iptables", "-I"), rule...)...)
-	s.exits(t, 1, words("check"), "check cluster failed: node "+worker+" cannot reach the Service at 10.100.0.10:53")
-	docker(t, append(words("exec", worker, "iptables", "-D"), rule...)...)
 }
 
 func (s *stack) testHostWithoutUDP(t *testing.T) {
