@@ -9,8 +9,13 @@ mkdir -p "$cache"
 shopt -s inherit_errexit 2>/dev/null || true
 
 # The same flags everywhere, so that builds, tests and linters share compiled packages.
-go_flags="-trimpath${GOFLAGS:+ $GOFLAGS}"
+# scripts/lint runs go vet, so go test need not analyse every dependency again.
+go_flags="-trimpath -vet=off${GOFLAGS:+ $GOFLAGS}"
 with_go_flags() { CGO_ENABLED=0 GOFLAGS=$go_flags "$@"; }
+
+# The compiler and vet are quicker with fewer garbage collections. Not for commands that start devstack or an engine.
+go_gc=${GOGC:-300}
+run_go() { GOGC=$go_gc with_go_flags go "$@"; }
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
@@ -28,7 +33,7 @@ require_go() {
 # build_devstack FILE
 build_devstack() {
   require_go
-  with_go_flags go -C "$repo" build -o "$1" ./cmd/devstack
+  run_go -C "$repo" build -o "$1" ./cmd/devstack
 }
 
 # published_images_available DEVSTACK: is there an engine that has, or can pull, the node image that DEVSTACK would use?

@@ -6,7 +6,7 @@ go_build() {
   local out=$1 module=$2
   shift 2
   require_go
-  with_go_flags go -C "$testbed/programs/$module" build -ldflags '-s -w' "$@" -o "$out/" tool
+  run_go -C "$testbed/programs/$module" build -ldflags '-s -w' "$@" -o "$out/" tool
 }
 
 # programs MODULE
