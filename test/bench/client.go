@@ -20,16 +20,16 @@ import (
 
 const (
 	// Short, so that a lost packet costs the baseline little.
-	tryTimeout    = 300 * time.Millisecond
-	tryPause      = 20 * time.Millisecond
-	servePatience = 2 * time.Minute
+	tryTimeout   = 300 * time.Millisecond
+	tryPause     = 20 * time.Millisecond
+	serveTimeout = 2 * time.Minute
 )
 
 var errNeverServed = errors.New("the stack has not come to work")
 
 // serves is the outside client, the same for both sides.
 func (s *subject) serves(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, servePatience, errNeverServed)
+	ctx, cancel := context.WithTimeoutCause(ctx, serveTimeout, errNeverServed)
 	defer cancel()
 	return await.Every(ctx, tryPause, func() error {
 		ctx, cancel := context.WithTimeout(ctx, tryTimeout)

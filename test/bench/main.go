@@ -202,6 +202,7 @@ func (b *bench) repeatStarts(ctx context.Context) error {
 func (b *bench) timed(ctx context.Context, s *subject, name string, args ...string) error {
 	started := time.Now()
 	err := s.do(ctx, args...)
+	untilExit := time.Since(started).Seconds()
 	if err == nil {
 		err = s.serves(ctx)
 	}
@@ -210,7 +211,7 @@ func (b *bench) timed(ctx context.Context, s *subject, name string, args ...stri
 	}
 	took := time.Since(started).Seconds()
 	if earlier := spreadOf(b.samples[series{s.side, name}]); s.side == ours && earlier != nil && took > stallFactor*earlier.Median {
-		log.Printf("this run was slow; its steps were:\n%s", s.output)
+		log.Printf("this run was slow: %.1f s for the command, and %.1f s more until the client's answer. Its steps were:\n%s", untilExit, took-untilExit, s.output)
 	}
 	b.add(s.side, name, took)
 	return nil

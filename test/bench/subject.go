@@ -21,7 +21,8 @@ import (
 
 const (
 	commandTimeout = 10 * time.Minute
-	idleSamples    = 3
+	// A sample covers only a second, and an idle node's load is uneven.
+	idleSamples = 15
 )
 
 // subject is one stack, of either side.
