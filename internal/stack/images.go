@@ -50,8 +50,11 @@ func (s Stack) wantedOrLast(ctx context.Context, request UpRequest) (rec *record
 		if err != nil {
 			return nil, sources, err
 		}
-		sources = in.sources
-		rec = s.files.NewDraft(record.Document{Data: record.Data{Given: in.given, Cluster: record.Cluster{Image: kind.NodeImage(in.given.Profile, request.Flags)}}})
+		wanted := record.Data{Given: in.given, Cluster: record.Cluster{Image: kind.NodeImage(in.given.Profile, request.Flags)}}
+		if rec != nil { // another profile does not move a stack out of its cluster
+			wanted.External, wanted.Cluster.EtcdImage = rec.External, rec.Cluster.EtcdImage
+		}
+		rec, sources = s.files.NewDraft(record.Document{Data: wanted}), in.sources
 		for _, d := range sources.In("") {
 			if d.DependsOnCluster() {
 				s.report.Warnf("the chart of %s looks at the cluster, and may need more images there; list those under its images", d.Name)

@@ -121,6 +121,9 @@ func TestUpWithAContext(t *testing.T) {
 
 	s.ok(t, words(up+" --yes")...)
 	s.wantPlan(t, nil)
+	if last, wanted := s.ok(t, "image", "ls"), s.ok(t, words("image ls --profile devstack.yaml")...); wanted != last {
+		t.Errorf("the stack has the images\n%s\nand its profile is said to need\n%s", last, wanted)
+	}
 	s.ok(t, "dns", "add", "web", "A", "192.0.2.1")
 	owner.wantAddressesInPod(t, owner.controlPlane(), map[string]string{"web.devstack.test": "192.0.2.1"})
 	s.ok(t, "reset")
