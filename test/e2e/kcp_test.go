@@ -45,6 +45,7 @@ func TestKCPAgent(t *testing.T) {
 
 	step.do("all that is declared works", a.wantDeclared)
 	step.do("the agent works in a pod and on the host", a.wantAgentsToWork)
+	step.do("the plan for a changed user restarts the agent", a.testPlanOfChangedUser)
 	step.do("a restore restarts the agent, and not kcp", a.testRestoreInitial)
 	step.doIfSlow("a second up writes nothing", a.testSecondKCPUp)
 	step.doIfSlow("reset changes to the spare", a.testSpareReset)
@@ -231,6 +232,11 @@ func (a *agentStack) testSeedChanges(t *testing.T) {
 	a.exits(t, 1, words("up --set kcp.users.visitor.clusterRoles.root:platform=[veiw]"), "user visitor in workspace root:platform", `"veiw" not found`)
 	a.exits(t, 1, words("up --timeout 40s --set kcp.workspaces.root:platform:stuck.type=root:platform:trial"),
 		"workspace root:platform:stuck is not ready", "stays Initializing", ":trial")
+}
+
+func (a *agentStack) testPlanOfChangedUser(t *testing.T) {
+	wantPhrases(t, strings.Join(a.plan(t, "--set", "kcp.users.agent.groups=[agents,auditors]"), "\n"), "update Secret agents/kcp-kubeconfig", "restart workload agent")
+	a.wantPlan(t, nil)
 }
 
 func (a *agentStack) testWorkspaceDeletedByHand(t *testing.T) {

@@ -341,6 +341,9 @@ func (f *fixtureStack) testKilledRestore(t *testing.T) {
 	if restore.Wait() == nil {
 		t.Fatal("the restore ended before it was killed")
 	}
+	if plan := f.plan(t); len(plan) == 0 || !strings.HasPrefix(plan[0], "restore the snapshot fixture") {
+		t.Errorf("the plan is %q", plan)
+	}
 	f.wantState(t, "partial")
 	f.exits(t, 0, words("etcd get /seed"), "Finishing an interrupted restore of the snapshot fixture")
 	f.wantSame(t, f.saved)
