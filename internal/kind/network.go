@@ -77,6 +77,10 @@ func (c *kindCluster) RejectUnroutable(ctx context.Context) error {
 
 // CheckPodNetwork uses CoreDNS's pods and Service, which every other pod must reach. If they are missing, DNS's check says so.
 func (c *kindCluster) CheckPodNetwork(ctx context.Context) error {
+	network := podnetwork.Network{Driver: c.p.driver, Kube: c.client, Nodes: c.found.Running()}
+	if c.rec.Cluster.Workers == 0 {
+		return network.Check(ctx, nil, netip.AddrPort{})
+	}
 	pods, err := c.client.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(builtin.CoreDNSPods())})
 	if err != nil {
 		return err
@@ -88,7 +92,7 @@ func (c *kindCluster) CheckPodNetwork(ctx context.Context) error {
 		}
 	}
 	var address netip.Addr
-	if len(servers) > 0 && c.rec.Cluster.Workers > 0 {
+	if len(servers) > 0 {
 		service, err := c.client.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, builtin.CoreDNSService, metav1.GetOptions{})
 		if err == nil {
 			address, _ = netip.ParseAddr(service.Spec.ClusterIP) // a headless one has no address to try
@@ -96,7 +100,7 @@ func (c *kindCluster) CheckPodNetwork(ctx context.Context) error {
 			return err
 		}
 	}
-	return podnetwork.Network{Driver: c.p.driver, Kube: c.client, Nodes: c.found.Running()}.Check(ctx, servers, netip.AddrPortFrom(address, 53))
+	return network.Check(ctx, servers, netip.AddrPortFrom(address, 53))
 }
 
 func (c *kindCluster) Ports() map[string][]cluster.Port {

@@ -107,9 +107,11 @@ func (c *Client) podsByOwner(ctx context.Context, namespace string) (podsByOwner
 	if err != nil {
 		return podsByOwner{}, err
 	}
-	sets, err := c.Metadata.Resource(appsv1.SchemeGroupVersion.WithResource("replicasets")).Namespace(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return podsByOwner{}, err
+	sets := &metav1.PartialObjectMetadataList{}
+	if slices.ContainsFunc(pods.Items, ofReplicaSet) {
+		if sets, err = c.Metadata.Resource(appsv1.SchemeGroupVersion.WithResource("replicasets")).Namespace(namespace).List(ctx, metav1.ListOptions{}); err != nil {
+			return podsByOwner{}, err
+		}
 	}
 	f := podsByOwner{map[types.UID][]corev1.Pod{}, map[types.UID]string{}}
 	deployments := map[types.UID]types.UID{}
@@ -124,6 +126,11 @@ func (c *Client) podsByOwner(ctx context.Context, namespace string) (podsByOwner
 		}
 	}
 	return f, nil
+}
+
+func ofReplicaSet(pod corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(&pod)
+	return owner != nil && owner.Kind == "ReplicaSet"
 }
 
 func controllerOf(o metav1.Object) types.UID {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+	corev1 "k8s.io/api/core/v1"
 
 	"devstack/internal/await"
 	"devstack/internal/builtin"
@@ -26,15 +27,13 @@ const (
 // useEveryRoute asks for a fresh name in each zone, adds it, and expects it at once: through every CoreDNS pod, and from the
 // host over UDP and TCP. The cluster's own names must resolve as well.
 func (d *DNS) useEveryRoute(ctx context.Context) error {
-	if err := errors.Join(wait.Ready(ctx, d.kube, d.pods()), d.checkPodsService(ctx)); err != nil {
+	pods, err := wait.PodsIfReady(ctx, d.kube, d.pods())
+	if err := errors.Join(err, d.checkPodsService(ctx)); err != nil {
 		return err
 	}
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	routes, current, err := d.everyRoute(ctx)
-	if err != nil {
-		return err
-	}
+	routes, current := d.everyRoute(ctx, pods)
 	if err := d.checkAlias(ctx, routes); err != nil {
 		return err
 	}
@@ -76,8 +75,7 @@ func (d *DNS) checkAlias(ctx context.Context, routes []route) error {
 }
 
 // everyRoute also names the CoreDNS pods that should be answering. The routes have connections until ctx ends.
-func (d *DNS) everyRoute(ctx context.Context) (routes []route, current []string, err error) {
-	pods, err := d.kube.Pods(ctx, d.pods())
+func (d *DNS) everyRoute(ctx context.Context, pods []corev1.Pod) (routes []route, current []string) {
 	routes = []route{d.fromHost("tcp", checkQueryTimeout)}
 	if d.env.Cluster.External() {
 		routes = []route{d.fromHost("tcp", lookupTimeout)}
@@ -87,17 +85,18 @@ func (d *DNS) everyRoute(ctx context.Context) (routes []route, current []string,
 			routes, current = append(routes, d.throughPod(ctx, pod)), append(current, pod.Name)
 		}
 	}
-	return routes, current, err
+	return routes, current
 }
 
 // ExpectAddresses wants each name to have exactly its addresses, from the host and through every CoreDNS pod.
 func (d *DNS) ExpectAddresses(ctx context.Context, addresses map[string][]string) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	routes, _, err := d.everyRoute(ctx)
+	pods, err := d.kube.Pods(ctx, d.pods())
 	if err != nil {
 		return err
 	}
+	routes, _ := d.everyRoute(ctx, pods)
 	return await.Limited(ctx, 4, slices.Sorted(maps.Keys(addresses)), func(ctx context.Context, name string) error {
 		wanted := slices.Sorted(slices.Values(addresses[name]))
 		return expect(ctx, routes, name, d.addressType(), fmt.Sprint(wanted), func(a Answer) bool {

@@ -117,8 +117,9 @@ func (d *DNS) reconnects(ctx context.Context, timeout time.Duration) bool {
 	}
 	ctx, cancel = context.WithTimeout(ctx, timeout)
 	defer cancel()
-	routes, pods, err := d.everyRoute(ctx)
-	if len(pods) == 1 {
+	pods, err := d.kube.Pods(ctx, d.pods())
+	routes, ready := d.everyRoute(ctx, pods)
+	if len(ready) == 1 {
 		routes = routes[:1] // the host's, which can lead nowhere else
 	}
 	// A question waits for the connection.

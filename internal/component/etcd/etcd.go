@@ -23,6 +23,7 @@ const (
 	// In etcd's pod and at its ClusterIP.
 	clientPort = 2379
 	stateKey   = "etcd"
+	podName    = profile.EtcdName + "-0"
 )
 
 var statefulSet = builtin.Pods(profile.EtcdName)

@@ -50,7 +50,7 @@ func (e *Etcd) restoreTool(ctx context.Context, set *appsv1.StatefulSet) string 
 	}
 	ctx, cancel := await.Within(ctx, builtin.RequestTimeout)
 	defer cancel()
-	pod, answered := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: builtin.Namespace, Name: profile.EtcdName + "-0"}}, false
+	pod, answered := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: builtin.Namespace, Name: podName}}, false
 	for _, tool := range likeliestFirst {
 		help, err := forward.Exec(ctx, e.kube, pod, profile.EtcdName, tool, "snapshot", "restore", "--help")
 		if strings.Contains(help, "--bump-revision") {
@@ -109,9 +109,9 @@ func (e *Etcd) awaitPod(ctx context.Context) error {
 // awaitFailedRestore is for a pod that has no store to lose. It returns nil when ctx ends.
 func (e *Etcd) awaitFailedRestore(ctx context.Context) (failure *corev1.ContainerStateTerminated) {
 	_ = kube.Until(ctx, func() error {
-		pods, err := e.kube.Pods(ctx, statefulSet)
-		for _, pod := range slices.DeleteFunc(pods, hasRun) {
-			if failure = restoreFailure(pod); failure != nil {
+		pod, err := e.pod(ctx)
+		if err == nil && !hasRun(*pod) {
+			if failure = restoreFailure(*pod); failure != nil {
 				return nil
 			}
 		}
@@ -125,16 +125,20 @@ func (e *Etcd) awaitFailedRestore(ctx context.Context) (failure *corev1.Containe
 func (e *Etcd) awaitKeptStore(ctx context.Context) error {
 	noted := false
 	return kube.Until(ctx, func() error {
-		pods, err := e.kube.Pods(ctx, statefulSet)
-		if !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return restoreFailure(pod) != nil && hasRun(pod) }) {
-			return err
+		pod, err := e.pod(ctx)
+		if err != nil || restoreFailure(*pod) == nil || !hasRun(*pod) {
+			return kube.IgnoreNotFound(err)
 		}
 		if !noted {
 			noted = true
 			e.env.Report.Notef("An unfinished reset has kept etcd from starting. Its keys are there, and the kubelet tries again within five minutes")
 		}
 		return errors.New("the kubelet has yet to start etcd's pod again")
-	}, kube.Named(e.kube.CoreV1().Pods(builtin.Namespace), profile.EtcdName+"-0"))
+	}, kube.Named(e.kube.CoreV1().Pods(builtin.Namespace), podName))
+}
+
+func (e *Etcd) pod(ctx context.Context) (*corev1.Pod, error) {
+	return e.kube.CoreV1().Pods(builtin.Namespace).Get(ctx, podName, metav1.GetOptions{})
 }
 
 func restoreFailure(pod corev1.Pod) *corev1.ContainerStateTerminated {

@@ -76,7 +76,7 @@ func firstRevision(set *appsv1.StatefulSet) int64 {
 // dropPod frees the pod's name at once. Its kubelet tells it to end, on which etcd takes no more requests, before it starts
 // the next. If this fails, the StatefulSet does the same more slowly.
 func (e *Etcd) dropPod(ctx context.Context, uid types.UID) {
-	_ = e.kube.CoreV1().Pods(builtin.Namespace).Delete(ctx, profile.EtcdName+"-0", metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &uid}})
+	_ = e.kube.CoreV1().Pods(builtin.Namespace).Delete(ctx, podName, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &uid}})
 }
 
 // revision is zero for an etcd that does not answer, which is a common reason for a reset.

@@ -20,16 +20,23 @@ const settleTime = 3 * time.Second
 
 // Ready says whether every object is there and ready, with its pods up to date, and if not then why. It changes nothing.
 func Ready(ctx context.Context, c *kube.Client, w kube.ObjectSet) error {
+	_, err := PodsIfReady(ctx, c, w)
+	return err
+}
+
+// PodsIfReady is Ready, and also returns the pods that it has seen, terminating and finished ones too.
+func PodsIfReady(ctx context.Context, c *kube.Client, w kube.ObjectSet) (pods []corev1.Pod, err error) {
 	observed, err := c.Observe(ctx, w.Objects)
 	for _, u := range observed {
 		if i := slices.IndexFunc(u.CurrentPods(), backingOff); i >= 0 && !w.BuiltIn {
-			return await.Permanent(fmt.Errorf("pod %s is %s", u.CurrentPods()[i].Name, kube.PodState(u.CurrentPods()[i])))
+			return nil, await.Permanent(fmt.Errorf("pod %s is %s", u.CurrentPods()[i].Name, kube.PodState(u.CurrentPods()[i])))
 		}
 		if err := unready(w, u); err != nil {
-			return err
+			return nil, err
 		}
+		pods = append(pods, u.Pods...)
 	}
-	return err
+	return pods, err
 }
 
 // unready returns why the object is not ready, as a Permanent error if it will not be.
