@@ -341,7 +341,7 @@ func (f *fixtureStack) testKilledRestore(t *testing.T) {
 	if restore.Wait() == nil {
 		t.Fatal("the restore ended before it was killed")
 	}
-	if plan := f.plan(t); len(plan) == 0 || !strings.HasPrefix(plan[0], "restore the snapshot fixture") {
+	if plan := f.plan(t, "--profile", "test.yaml"); len(plan) == 0 || !strings.HasPrefix(plan[0], "restore the snapshot fixture") {
 		t.Errorf("the plan is %q", plan)
 	}
 	f.wantState(t, "partial")
