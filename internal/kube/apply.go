@@ -74,7 +74,7 @@ func (c *Client) apply(ctx context.Context, manager string, o Object) error {
 			// kcp says so of an export or a type that it has not seen yet.
 		case c.InWorkspace && apierrors.IsForbidden(err):
 			return await.Permanent(fmt.Errorf("%w\nIf that is about an APIExport or a WorkspaceType, check its path and name, and put what makes it under needs", err))
-		case Rejected(err):
+		case Rejected(err) && !c.allocatedToNoService(ctx, o, err):
 			return await.Permanent(err)
 		case err == nil && applied.GetDeletionTimestamp() != nil:
 			return deletion.pending(ctx, applied)
